@@ -1,0 +1,1 @@
+"""Scoring denoised pictures against clean ones: metrics, stored results, the gate and the report."""
