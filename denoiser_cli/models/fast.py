@@ -1,0 +1,88 @@
+"""The default network: a small blind U-Net that starts at half resolution.
+
+It has no normalisation, pooling or attention, so it is purely local, and every layer lives on an 8-bit grid.
+"""
+
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import ClassVar
+
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from denoiser_cli.models.integer import STEP, GridConv, OnGrid
+from denoiser_cli.models.network import Network, zeroed
+from denoiser_cli.settings import require
+
+
+@dataclass(frozen=True)
+class FastConfig:
+    channels: int = 3
+    widths: tuple[int, ...] = (48, 96, 128)  # at 1/2, 1/4, 1/8 ... of the resolution
+    down_blocks: tuple[int, ...] = (1, 1, 3)  # one count per width
+    up_blocks: tuple[int, ...] = (2, 2)  # one count per width but the last
+
+    def __post_init__(self) -> None:
+        require(self.channels in (1, 3), "channels must be 1 or 3")
+        require(self.widths and all(self.widths), "widths must be positive")
+        require(
+            len(self.widths) == len(self.down_blocks) == len(self.up_blocks) + 1,
+            "down_blocks needs one count per width, and up_blocks one fewer",
+        )
+
+
+class Block(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.first, self.second = GridConv(width, width), zeroed(GridConv(width, width))
+        self.relu, self.grid = OnGrid(signed=False), OnGrid(signed=True)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.grid(self.second(self.relu(self.first(x))) + x)
+
+
+def _stages(widths: tuple[int, ...], counts: tuple[int, ...]) -> nn.ModuleList:
+    pairs = zip(widths, counts, strict=False)
+    return nn.ModuleList(nn.Sequential(*(Block(width) for _ in range(count))) for width, count in pairs)
+
+
+def _double(x: Tensor) -> Tensor:
+    """Pixel shuffle with each of the four pixels' channels side by side, a plain copy in channels-last memory."""
+    batch, channels, height, width = x.shape
+    x = x.reshape(batch, 2, 2, channels // 4, height, width).permute(0, 4, 1, 5, 2, 3)
+    return x.reshape(batch, height * 2, width * 2, channels // 4).permute(0, 3, 1, 2)
+
+
+class Fast(Network):
+    presets: ClassVar = {
+        "default": FastConfig(),
+        "tiny": FastConfig(widths=(16, 32), down_blocks=(1, 1), up_blocks=(1,)),
+    }
+    integer_ready = True
+
+    def __init__(self, config: FastConfig) -> None:
+        super().__init__(config)
+        widths = config.widths
+        self.grid = OnGrid(signed=True)
+        self.head = GridConv(config.channels, widths[0], 6, stride=2)
+        self.encoders, self.decoders = _stages(widths, config.down_blocks), _stages(widths, config.up_blocks)
+        self.downs = nn.ModuleList(GridConv(fine, coarse, 2, stride=2) for fine, coarse in pairwise(widths))
+        self.ups = nn.ModuleList(GridConv(coarse, 4 * fine, 1) for fine, coarse in pairwise(widths))
+        self.tail = zeroed(GridConv(widths[0], 4 * config.channels))
+
+        self.multiple = 2 ** len(widths)
+        counts = [*enumerate(config.down_blocks), *enumerate(config.up_blocks)]
+        reach = 4 + sum(2 * count * 2 ** (level + 1) for level, count in counts)
+        self.margin = -(-reach // self.multiple) * self.multiple
+        self.bytes_per_pixel = 8 * widths[0]
+
+    def forward(self, noisy: Tensor) -> Tensor:
+        levels = (noisy * 255 - 128) * STEP  # an 8-bit picture lands exactly on the grid
+        x = self.encoders[0](self.grid(self.head(levels if self.training else self.grid(levels))))
+        skips = []
+        for down, encoder in zip(self.downs, self.encoders[1:], strict=True):
+            skips.append(x)
+            x = encoder(self.grid(down(x)))
+        for up, decoder in zip(self.ups[::-1], self.decoders[::-1], strict=True):
+            x = decoder(self.grid(_double(self.grid(up(x))) + skips.pop()))
+        return noisy + F.pixel_shuffle(self.tail(x), 2).float() / 16

@@ -1,0 +1,64 @@
+"""Layers that train on the 8-bit grid which integer inference uses, so that it needs no calibration.
+
+Activations are multiples of `STEP`: 0..255 steps after a ReLU and -128..127 elsewhere. The grid is fixed and the
+network learns to fit its features to it. Floating-point inference keeps the clamps and skips the rounding.
+"""
+
+import torch
+from torch import Tensor, nn
+
+STEP = 1 / 32
+WEIGHT_STEPS = 63  # 7 bits: with 8, the pairwise 16-bit sums of x86 CPUs without VNNI overflow
+
+
+def _round_through(x: Tensor, step: Tensor | float) -> Tensor:
+    """Round to multiples of `step`, with the gradient of the identity."""
+    return x + ((x / step).round() * step - x).detach()
+
+
+class OnGrid(nn.Module):
+    """Clamps to the grid's range, which for an unsigned grid is also the ReLU."""
+
+    def __init__(self, signed: bool) -> None:
+        super().__init__()
+        self.low, self.high = (-128, 127) if signed else (0, 255)
+        self.integer = False
+
+    def forward(self, x: Tensor) -> Tensor:
+        if self.integer:
+            return torch.fake_quantize_per_tensor_affine(x, STEP, 0, self.low, self.high)
+        if self.training:
+            return _round_through(x.clamp(self.low * STEP, self.high * STEP), STEP)
+        return x.clamp_(self.low * STEP, self.high * STEP)
+
+
+class GridConv(nn.Conv2d):
+    """A convolution whose weights are rounded to 7 bits per output channel."""
+
+    def __init__(self, inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> None:
+        super().__init__(inputs, outputs, kernel, stride, padding=(kernel - stride) // 2)
+        self.frozen = self.integer = False
+
+    def _steps(self) -> Tensor:
+        return self.weight.detach().abs().amax((1, 2, 3), keepdim=True).clamp_min(1e-6) / WEIGHT_STEPS
+
+    def freeze(self, integer: bool) -> None:
+        self.steps = self._steps()
+        self.zeros = torch.zeros(self.out_channels, dtype=torch.int32)
+        self.weight.data = _round_through(self.weight.data, self.steps)
+        self.frozen, self.integer = True, integer
+
+    def forward(self, x: Tensor) -> Tensor:
+        weight = self.weight if self.frozen else _round_through(self.weight, self._steps())
+        if self.integer:
+            weight = torch.fake_quantize_per_channel_affine(weight, self.steps.flatten(), self.zeros, 0, -127, 127)
+        return self._conv_forward(x, weight, self.bias)
+
+
+def freeze(network: nn.Module, integer: bool = False) -> None:
+    """Round the weights once, for inference. With `integer`, mark every grid for a runtime's int8 kernels."""
+    for layer in network.modules():
+        if isinstance(layer, GridConv):
+            layer.freeze(integer)
+        elif isinstance(layer, OnGrid):
+            layer.integer = integer

@@ -1,0 +1,38 @@
+"""What every network tells the engine and the trainer about itself."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+from torch import nn
+
+
+class Network(nn.Module):
+    """Maps noisy B x channels x H x W float32 pictures in 0..1 to clean ones, unclamped."""
+
+    presets: ClassVar[Mapping[str, Any]]
+    """Named configs, each a frozen dataclass with a `channels` field. 'default' is the one that ships."""
+    integer_ready: ClassVar[bool] = False
+    """Whether training keeps weights and activations on an 8-bit grid, so that int8 inference is safe."""
+
+    multiple: int
+    """H and W must be multiples of this, and tiles start at multiples of it."""
+    margin: int
+    """The context that a tile needs on each side, in pixels; a multiple of `multiple`."""
+    bytes_per_pixel: int
+    """Working memory of a float32 pass."""
+
+    def __init__(self, config: Any) -> None:
+        super().__init__()
+        self.config = config
+
+    def hidden_matrices(self) -> list[nn.Parameter]:
+        """The weights of layers that mix features with features, which Muon trains; Adam takes the rest."""
+        layers = (layer for layer in self.modules() if isinstance(layer, nn.Conv2d | nn.Linear))
+        return [layer.weight for layer in layers if min(layer.weight.shape[:2]) > 12]  # type: ignore[misc]
+
+
+def zeroed(layer: nn.Conv2d) -> nn.Conv2d:
+    """`layer` with all parameters at zero, so that the branch it ends starts as a no-op."""
+    for parameter in layer.parameters():
+        nn.init.zeros_(parameter)
+    return layer

@@ -1,0 +1,1 @@
+"""Synthetic noise, each kind written once for `synth-noise`, `train` and `eval`."""

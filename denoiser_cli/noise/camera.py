@@ -1,0 +1,123 @@
+"""Camera noise: sensor noise on a Bayer mosaic, carried through a randomly drawn camera's processing.
+
+Only the noise is demosaiced and filtered, so the clean picture stays the exact target.
+"""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from denoiser_cli.filters import gaussian_blur
+from denoiser_cli.noise.colour import luma, to_linear, to_srgb
+from denoiser_cli.noise.draws import Draws
+
+MID_GREY = 0.46  # 18% of white, in sRGB
+PROBE_SIDE, PROBE_NOISE = 24, 1e-3
+
+
+def _neighbours(plane: Tensor, distance: int) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    """The values to the left, right, top and bottom. Reflection keeps the mosaic's pattern."""
+    padded, d = F.pad(plane, (distance,) * 4, mode="reflect"), distance
+    rows, columns = padded[..., d:-d, :], padded[..., d:-d]
+    return rows[..., : -2 * d], rows[..., 2 * d :], columns[..., : -2 * d, :], columns[..., 2 * d :, :]
+
+
+def _bilinear(sparse: Tensor) -> Tensor:
+    """Fill a plane that has one value in each 2 x 2 cell and zeros elsewhere."""
+    padded = F.pad(sparse, (1, 1, 1, 1), mode="reflect")
+    rows = padded[..., 1:-1] + (padded[..., :-2] + padded[..., 2:]) / 2
+    return rows[..., 1:-1, :] + (rows[..., :-2, :] + rows[..., 2:, :]) / 2
+
+
+def _bayer(like: Tensor) -> Tensor:
+    """1 x 3 x H x W: which colour each pixel records."""
+    rows, columns = (torch.arange(size, device=like.device) % 2 for size in like.shape[2:])
+    return (rows[:, None] + columns == torch.arange(3, device=like.device)[:, None, None])[None].to(like.dtype)
+
+
+class _Camera:
+    """One set of processing choices per sample."""
+
+    def __init__(self, draws: Draws) -> None:
+        self.draws = draws
+        uniform, chance = draws.uniform, draws.chance
+        raw_look = chance(0.35)  # a plain raw conversion; the others reduce noise and sharpen as cameras' JPEGs do
+        processed = ~raw_look
+        self.s_curve = chance(0.6) & processed
+        self.gains = torch.cat([uniform(1.3, 2.5), uniform(1, 1), uniform(1.3, 2.5)], 1)
+        self.saturation = uniform(1.2, 2.3)
+        self.crosstalk = torch.cat([uniform(0.1, 0.3), uniform(0.5, 0.7), uniform(0.1, 0.3)], 1)
+        self.crosstalk /= self.crosstalk.sum(1, keepdim=True)
+        self.read_floor = draws.log_uniform(0.001, 0.15)  # the light whose shot noise equals the read noise
+        self.clips_black = chance(0.5)
+        self.bilinear, self.directional = chance(0.12), chance(0.55)
+        self.green_correction = uniform(0.4, 1.3).clamp(max=1)
+        self.luma_blur = uniform(0.1, 0.95) * processed
+        self.chroma_blur = uniform(0.5, 3.2) * processed + uniform(0.3, 1.2) * (raw_look & chance(0.2))
+        self.chroma_gain = torch.where(processed, draws.log_uniform(0.5, 1.7), 1)
+        self.coarse_blur = uniform(1.0, 3.0)
+        self.fine_share = torch.where(processed & chance(0.6), uniform(0.3, 1.5), 1)  # above 1 sharpens
+        self.coring = uniform(0, 1.5) * (processed & chance(0.3))
+        self.edge_noise = uniform(0, 1.2) * (processed & chance(0.4))
+
+    def _saturate(self, rgb: Tensor, amount: Tensor) -> Tensor:
+        """The colour matrix, or with 1 / saturation its inverse."""
+        grey = (rgb * self.crosstalk).sum(1, keepdim=True)
+        return grey + amount * (rgb - grey)
+
+    def _demosaic(self, noise: Tensor, scene: Tensor, bayer: Tensor) -> Tensor:
+        """Green by Hamilton and Adams, steered by the noisy scene, then red and blue as differences from green."""
+        left, right, up, down = _neighbours(noise, 1)
+        far_left, far_right, far_up, far_down = _neighbours(noise, 2)
+        correction = self.green_correction * ~self.bilinear / 4
+        across = (left + right) / 2 + correction * (2 * noise - far_left - far_right)
+        along = (up + down) / 2 + correction * (2 * noise - far_up - far_down)
+        left, right, up, down = _neighbours(scene + noise, 1)
+        prefers_across = gaussian_blur((up - down).abs() - (left - right).abs(), 1.0, radius=1) > 0
+        between = torch.lerp(along, across, torch.where(self.directional & ~self.bilinear, prefers_across.float(), 0.5))
+        green = torch.lerp(between, noise, bayer[:, 1:2])
+        guide = green * ~self.bilinear
+        red, blue = (guide + _bilinear((noise - guide) * bayer[:, ::2])).split(1, 1)
+        return torch.cat([red, green, blue], 1)
+
+    def _reduce(self, noise: Tensor) -> Tensor:
+        """What in-camera noise reduction and sharpening leave."""
+        grain = luma(noise)
+        blotches = gaussian_blur((noise - grain)[:, ::2], self.chroma_blur, radius=8) * self.chroma_gain
+        grain = gaussian_blur(grain, self.luma_blur, radius=2)
+        coarse = gaussian_blur(grain, self.coarse_blur, radius=6)
+        fine = grain - coarse
+        size = fine.abs()
+        fine = fine * size / (size + self.coring * size.mean((2, 3), keepdim=True) + 1e-12)
+        red, blue = blotches.split(1, 1)
+        return coarse + self.fine_share * fine + torch.cat([red, -(0.299 * red + 0.114 * blue) / 0.587, blue], 1)
+
+    def noise(self, clean: Tensor, amplitude: Tensor | float) -> Tensor:
+        """What a shot of `clean` differs by, given the sensor noise's standard deviation at white."""
+        toned = torch.where(self.s_curve, 0.5 - ((1 - 2 * clean).asin() / 3).sin(), clean)
+        linear, bayer = to_linear(toned), _bayer(clean)
+        scene = (self._saturate(linear, 1 / self.saturation) * bayer).sum(1, keepdim=True)
+        gain = (self.gains * bayer).sum(1, keepdim=True)
+        noise = self.draws.normal(1, *clean.shape[2:]) * amplitude * (gain * (scene + gain * self.read_floor)).sqrt()
+        noise = torch.where(self.clips_black, noise.maximum(-scene), noise)
+        linear = linear + self._saturate(self._demosaic(noise, scene, bayer), self.saturation)
+        shot = to_srgb(linear.clamp(0, 1))
+        shot = torch.where(self.s_curve, shot * shot * (3 - 2 * shot), shot)
+        left, right, up, down = _neighbours(luma(clean), 2)
+        edges = (((left - right).abs() + (up - down).abs()) * 8).clamp(max=1)  # where cameras smooth least
+        return self._reduce(shot - clean) * (1 + self.edge_noise * edges)
+
+
+def camera(clean: Tensor, sigma: Tensor, draws: Draws) -> Tensor:
+    channels, height, width = clean.shape[1:]
+    model = _Camera(draws)
+
+    def noise(picture: Tensor, amplitude: Tensor | float) -> Tensor:
+        colour = model.noise(picture.expand(-1, 3, -1, -1), amplitude)
+        return colour if channels == 3 else luma(colour)
+
+    # Each camera passes on another share of the sensor's noise: measure it on a grey card.
+    card = clean.new_full((len(clean), 1, PROBE_SIDE, PROBE_SIDE), MID_GREY)
+    response = noise(card, PROBE_NOISE).square().mean((1, 2, 3), keepdim=True).sqrt() / PROBE_NOISE
+    padded = F.pad(clean.clamp(0, 1), (0, max(3 - width, 0), 0, max(3 - height, 0)), mode="replicate")
+    return clean + noise(padded, sigma / 255 / response)[..., :height, :width]
