@@ -9,7 +9,7 @@ from denoiser_cli import srgb
 from denoiser_cli.errors import DenoiserError
 from denoiser_cli.images import exif
 from denoiser_cli.images.formats import Format
-from denoiser_cli.images.picture import Metadata, Page, Picture
+from denoiser_cli.images.picture import Page, Picture
 from denoiser_cli.strips import strips
 
 _METADATA_NAMES = {
@@ -28,7 +28,7 @@ def convert(picture: Picture, target: Format) -> Picture:
         return picture
     if len(picture.pages) > 1 and not target.stacks:
         raise DenoiserError(f"{target.name} holds one page and the picture has {len(picture.pages)}; write a TIFF")
-    lost = list(picture.private)
+    lost = list(picture.private) if picture.format != target.name else []
     metadata = picture.metadata
     pages = []
     for page in picture.pages:
@@ -110,12 +110,3 @@ def _rescale(values: np.ndarray, low: float, high: float, dtype: np.dtype, white
             unit = srgb.from_linear(unit) if curve > 0 else srgb.to_linear(unit)
         result[rows] = unit if dtype.kind == "f" else np.rint(np.nan_to_num(unit).clip(0, 1) * white)
     return result
-
-
-def display_page(picture: Picture) -> Page:
-    """The middle page as upright 8-bit grey or RGB, for looking at."""
-    page = picture.pages[len(picture.pages) // 2 if picture.scientific else 0]
-    if page.colour == "grey":
-        page = replace(page, pixels=page.pixels[..., :1])
-    shown = Picture((page,), "", Metadata(picture.metadata.icc, exif=picture.metadata.exif), picture.transfer)
-    return convert(shown, Format("preview", (), "", ("uint8",), alpha=False, holds=())).pages[0]

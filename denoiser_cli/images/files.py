@@ -27,20 +27,31 @@ def blame(path: Path, problem: str = "cannot read") -> Iterator[None]:
         raise DenoiserError(f"{path}: {problem}: {cause}") from error
 
 
+class PictureFile:
+    """A file whose header has been read and found within the limits."""
+
+    def __init__(self, path: Path, limits: Limits | None = None) -> None:
+        self.path = path
+        with blame(path):
+            kind = sniff(path)
+            self._codec = kind.codec()
+        self._problem = f"damaged or cut-off {kind.name} file"
+        with blame(path, self._problem):
+            self.extents = self._codec.measure(path)
+            (limits or Limits()).check(self.extents, path.stat().st_size)
+
+    def read(self) -> Picture:
+        with blame(self.path, self._problem):
+            return self._codec.read(self.path)
+
+
 def read_size(path: Path) -> tuple[int, int]:
     """Height and width of the first page as stored, from the header alone."""
-    with blame(path):
-        height, width, _ = sniff(path).codec().measure(path)[0]
-    return height, width
+    return PictureFile(path).extents[0][:2]
 
 
 def read_picture(path: Path, limits: Limits | None = None) -> Picture:
-    with blame(path):
-        kind = sniff(path)
-        codec = kind.codec()
-    with blame(path, f"damaged or cut-off {kind.name} file"):
-        (limits or Limits()).check(codec.measure(path), path.stat().st_size)
-        return codec.read(path)
+    return PictureFile(path, limits).read()
 
 
 def write_picture(

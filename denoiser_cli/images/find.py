@@ -5,8 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from denoiser_cli.errors import DenoiserError
-from denoiser_cli.images.formats import has_picture_suffix
-from denoiser_cli.images.sniff import has_signature
+from denoiser_cli.images.sniff import is_picture
 
 
 def find_pictures(folder: Path, on_error: Callable[[Path, DenoiserError], None] | None = None) -> list[Path]:
@@ -15,7 +14,7 @@ def find_pictures(folder: Path, on_error: Callable[[Path, DenoiserError], None] 
     Links are followed, and each folder is visited once. One that cannot be listed raises, or goes to `on_error`.
     """
     found: list[Path] = []
-    visited: set[Path] = set()
+    visited = set(folder.resolve().parents)  # a link that leads back up must not bring in the folder's neighbours
     pending = [folder]
     while pending:
         current = pending.pop()
@@ -37,6 +36,6 @@ def find_pictures(folder: Path, on_error: Callable[[Path, DenoiserError], None] 
             if os.path.isdir(path):  # noqa: PTH112 (unlike Path.is_dir, this never raises)
                 # Links wait until last, so that a folder is mirrored under its real name where it has one.
                 pending.insert(0 if entry.is_symlink() else len(pending), path)
-            elif has_picture_suffix(path) or has_signature(path):
+            elif is_picture(path):
                 found.append(path)
     return sorted(found)

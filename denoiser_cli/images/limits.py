@@ -13,6 +13,10 @@ class Extent(NamedTuple):
     width: int
     pages: int = 1
 
+    @property
+    def pixels(self) -> int:
+        return self.height * self.width * self.pages
+
 
 @dataclass(frozen=True)
 class Limits:
@@ -24,7 +28,7 @@ class Limits:
         pages = sum(extent.pages for extent in extents)
         if pages > self.pages:
             raise DenoiserError(f"has {pages:,} pages, over the limit of {self.pages:,}; raise it with --max-pages")
-        claimed = sum(extent.height * extent.width * extent.pages for extent in extents)
+        claimed = sum(extent.pixels for extent in extents)
         if claimed <= file_bytes * _BELIEVABLE_PIXELS_PER_BYTE:
             claimed = max(extent.height * extent.width for extent in extents)
         if claimed > self.megapixels * 1e6:

@@ -8,7 +8,7 @@ from mmap import ACCESS_READ, mmap
 from pathlib import Path
 
 from denoiser_cli.errors import DenoiserError
-from denoiser_cli.images.formats import FORMATS, Format
+from denoiser_cli.images.formats import FORMATS, Format, has_picture_suffix
 from denoiser_cli.images.ifd import Layout
 
 _SIGNATURES = {
@@ -39,7 +39,10 @@ def sniff(path: Path) -> Format:
     raise DenoiserError(f"not a picture in a supported format ({', '.join(FORMATS)})")
 
 
-def has_signature(path: Path) -> bool:
+def is_picture(path: Path) -> bool:
+    """Whether the file is named like a picture or starts like one."""
+    if has_picture_suffix(path):
+        return True
     try:
         sniff(path)
     except (OSError, DenoiserError):
