@@ -6,9 +6,11 @@ from typing import Annotated
 import typer
 
 from denoiser_cli import __version__
+from denoiser_cli.cli.denoise import denoise
 from denoiser_cli.errors import DenoiserError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+app.command()(denoise)
 
 
 def _print_version(asked: bool) -> None:
