@@ -88,7 +88,7 @@ def _worst_corner(denoised: np.ndarray, clean: np.ndarray) -> tuple[int, int]:
 
 def _squared_error(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     difference = np.subtract(a, b, dtype=np.float32)
-    return np.einsum("yxc,yxc->yx", difference, difference) / a.shape[2]
+    return np.einsum("yxc,yxc->yx", difference, difference) / difference.shape[2]
 
 
 def _to_bytes(shares: np.ndarray) -> np.ndarray:

@@ -3,15 +3,9 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
+from denoiser_cli.noise.form import NoiseForm
+
 PSNR_CEILING_DB = 100.0
-
-
-class NoiseForm(StrEnum):
-    """What happens to synthetic noise before a model sees it."""
-
-    STORED = "stored"
-    CLIPPED = "clipped"
-    UNCLIPPED = "unclipped"
 
 
 class Channels(StrEnum):
@@ -36,17 +30,12 @@ class Protocol:
 
     def describe(self, synthetic: bool) -> dict[str, str]:
         """Each choice in words, by topic. `synthetic` says whether noise was added to the pictures."""
-        form = {
-            NoiseForm.STORED: "clipped and rounded as synth-noise writes it",
-            NoiseForm.CLIPPED: "clipped, not rounded",
-            NoiseForm.UNCLIPPED: "not clipped, not rounded",
-        }[self.noise_form]
         channels = "all together, without alpha" if self.channels is Channels.ALL else "luma (BT.601, 16-235)"
         peak = "full range of the clean picture's type" if self.data_range is None else f"{self.data_range:g}"
         window = "7x7 uniform" if self.ssim_window is SsimWindow.UNIFORM else "11x11 Gaussian, sigma 1.5,"
         return {
-            "Noise": f"seed {self.seed}, {form}" if synthetic else "as in the files",
-            "Result": "clipped and rounded to its file's type, as it is written",
+            "Noise": f"seed {self.seed}, {self.noise_form.describe()}" if synthetic else "as in the files",
+            "Result": "as written to a file, so clipped and rounded if that holds integers",
             "Channels": "made grey (BT.601) before anything else" if self.grey else channels,
             "Border": f"{self.border} px left out",
             "PSNR": f"per picture, then averaged; peak: {peak}; at most {PSNR_CEILING_DB:g} dB",

@@ -28,6 +28,7 @@ class PictureScore:
     input_ssim: float | None = None
     input_ciede2000: float | None = None
     seconds: float | None = None
+    noise: str | None = None  # with each level as it was drawn for this picture
 
     @property
     def gain(self) -> float | None:
@@ -89,7 +90,7 @@ def read_scores(path: Path) -> Scores:
             Result(str(result["model"]), str(result["case"]), list(_picture_scores(result["images"])))
             for result in document["results"]
         ]
-        return Scores(**_known(Scores, document) | {"protocol": dict(document["protocol"]), "results": results})
+        return Scores(**_known(Scores, document | {"protocol": dict(document["protocol"]), "results": results}))
     except OSError as error:
         raise UsageError(f"{path}: cannot read: {error.strerror}") from error
     except (ValueError, KeyError, TypeError) as error:

@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from denoiser_cli.evaluation.scores import AVERAGED, Scores
 
@@ -16,7 +16,7 @@ SUMMARY_COLUMNS = {
     "input_ciede2000": ("Input CIEDE2000", ".2f"),
 }
 CSV_NUMBERS = (*AVERAGED, "megapixels", "seconds")
-TEXT_COLUMNS = 2  # the summary's first columns hold names, the rest numbers
+TEXT_COLUMNS = 3  # the summary's first columns hold names, the rest numbers
 
 
 @dataclass(frozen=True)
@@ -25,13 +25,15 @@ class Summary:
     rows: list[list[str]]
 
 
-def summary(scores: Scores) -> Summary:
-    """One row for each model on each case, without the columns that no row fills."""
+def summary(scores: Scores, per_picture: bool = False) -> Summary:
+    """One row for each model on each case, or for each of its pictures, without the columns that no row fills."""
     results = scores.results
+    if per_picture:
+        results = [replace(result, images=[image]) for result in results for image in result.images]
     columns = {
         "Model": [result.model for result in results],
         "Case": [result.case for result in results],
-        "Pictures": [str(len(result.images)) for result in results],
+        "Pictures": [result.images[0].name if per_picture else str(len(result.images)) for result in results],
     }
     numbers = {title: ([r.mean(key) for r in results], style) for key, (title, style) in SUMMARY_COLUMNS.items()}
     numbers["s/MP"] = [result.seconds_per_megapixel for result in results], ".3f"

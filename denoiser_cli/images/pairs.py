@@ -34,13 +34,16 @@ def pair_folders(folder: Path) -> tuple[Path, Path] | None:
     return (folder, folder) if set(map(_unmarked, noisy)) & set(map(_unmarked, clean)) else None
 
 
-def match_pairs(noisy_dir: Path, clean_dir: Path) -> list[Pair]:
+def match_pairs(noisy_dir: Path, clean_dir: Path, clean_files: Iterable[Path] | None = None) -> list[Pair]:
     """Every pair, in order of name. One error names the pictures that are unmatched, ambiguous or of another size.
 
     Equal names match first, then names that differ in extension or letter case, then names that differ in marks.
+    `clean_files` narrows the clean side to these files of its folder.
     """
     noisy, clean = _names(noisy_dir), _names(clean_dir)
-    if noisy_dir.samefile(clean_dir):
+    if clean_files is not None:
+        clean = [path.relative_to(clean_dir) for path in clean_files]
+    elif noisy_dir.samefile(clean_dir):
         noisy, clean = _split_by_mark(noisy)
     pairs = []
     for key in (Path.as_posix, _folded, _unmarked):
@@ -111,7 +114,7 @@ def _match_fault(noisy: list[Path], clean: list[Path]) -> str:
 
 def _size_fault(pair: Pair) -> str | None:
     try:
-        noisy, clean = ("x".join(map(str, read_size(path))) for path in (pair.noisy, pair.clean))
+        noisy, clean = ("x".join(map(str, read_size(path)[::-1])) for path in (pair.noisy, pair.clean))
     except DenoiserError as error:
         return str(error)
     return None if noisy == clean else f"{pair.noisy}: size {noisy} differs from {clean} of {pair.clean}"
