@@ -25,13 +25,13 @@ class Unclamped(Levels):
 class TimedModel:
     def __init__(self, denoiser: Denoiser) -> None:
         self.denoiser = denoiser
-        self._warm = False
+        self._warm: set[np.dtype] = set()  # a backend may compile anew for each type
 
     def run(self, noisy: Picture, unrounded: bool) -> tuple[Picture, float]:
         """The result and the seconds that it took, without loading the model or coding a file."""
-        if not self._warm:
+        if (dtype := noisy.pages[0].pixels.dtype) not in self._warm:
             self._denoise(replace(noisy, pages=noisy.pages[:1]).cropped(WARM_UP, WARM_UP), unrounded)
-            self._warm = True
+            self._warm.add(dtype)
         start = time.perf_counter()
         result = self._denoise(noisy, unrounded)
         seconds = time.perf_counter() - start
