@@ -4,6 +4,7 @@ import io
 import struct
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import imagecodecs
 import numpy as np
@@ -14,6 +15,7 @@ from denoiser_cli.images import exif
 from denoiser_cli.images.formats import ANIMATION, WriteOptions
 from denoiser_cli.images.formats.boxes import Box, Container, stamp_box
 from denoiser_cli.images.formats.lossy import SRGB_CICP, encode_no_worse, unusual_cicp
+from denoiser_cli.images.formats.pillow import open_as
 from denoiser_cli.images.limits import Extent
 from denoiser_cli.images.picture import Metadata, Page, Picture
 
@@ -33,7 +35,7 @@ class _Coding:
 
 
 def measure(path: Path) -> list[Extent]:
-    with AvifImageFile(path) as image:
+    with open_as(AvifImageFile, path) as image:
         if image.is_animated:
             raise DenoiserError(ANIMATION)
         return [Extent(image.height, image.width)]
@@ -50,15 +52,15 @@ def read(path: Path) -> Picture:
         raise DenoiserError("AVIF with premultiplied alpha is not supported; save it with straight alpha")
     tags = [struct.unpack(">HHH", body[4:10]) for name, body in properties if (name, body[:4]) == (b"colr", b"nclx")]
     primaries, curve, matrix = tags[0] if tags else (*SRGB_CICP, _BT601)
-    with AvifImageFile(io.BytesIO(data)) as image:  # which folds the rotation and mirror boxes into the EXIF block
+    with open_as(
+        AvifImageFile, io.BytesIO(data)
+    ) as image:  # which folds the rotation and mirror boxes into the EXIF block
         block = image.info.get("exif", b"").removeprefix(exif.PREFIX)
         cicp = unusual_cicp(primaries, curve)
         metadata = Metadata(image.info.get("icc_profile"), cicp, exif=block or None, xmp=image.info.get("xmp"))
     chroma = {0x0C: "420", 0x08: "422"}.get(flags & 0x0C, "444")
     coding = _Coding(chroma, matrix, len(data), [box for box in properties if box[0] in _COPIED])
-    return Picture(
-        (page,), "AVIF", metadata, coding=coding, notes=("the gain map is left out",) * container.has_gain_map
-    )
+    return Picture((page,), "AVIF", metadata, coding=coding, notes=container.notes)
 
 
 def write(picture: Picture, path: Path, options: WriteOptions) -> list[str]:
@@ -72,7 +74,7 @@ def write(picture: Picture, path: Path, options: WriteOptions) -> list[str]:
 
     def encode(quality: int) -> bytes:
         level = 100 if lossless else min(quality, 99)  # 100 would switch to lossless RGB
-        colour = {"primaries": primaries, "transfer": curve, "matrix": coding.matrix}
+        colour: dict[str, Any] = {"primaries": primaries, "transfer": curve, "matrix": coding.matrix}
         chroma = coding.chroma if page.colour == "rgb" else None
         return bytes(
             imagecodecs.avif_encode(samples, level, speed=_SPEED, bitspersample=bits, pixelformat=chroma, **colour)

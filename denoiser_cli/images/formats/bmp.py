@@ -9,7 +9,7 @@ import numpy as np
 from PIL.BmpImagePlugin import BmpImageFile
 
 from denoiser_cli.images.formats import WriteOptions
-from denoiser_cli.images.formats.pillow import to_array
+from denoiser_cli.images.formats.pillow import open_as, to_array
 from denoiser_cli.images.limits import Extent
 from denoiser_cli.images.picture import Metadata, Page, Picture
 from denoiser_cli.strips import strips
@@ -28,14 +28,14 @@ class _Coding:
 
 
 def measure(path: Path) -> list[Extent]:
-    with BmpImageFile(path) as image:
+    with open_as(BmpImageFile, path) as image:
         return [Extent(image.height, image.width)]
 
 
 def read(path: Path) -> Picture:
     data = path.read_bytes()
     start, header, _, signed_height, _, bits, compression = struct.unpack_from("<10xIIiiHHI", data.ljust(34))
-    with BmpImageFile(io.BytesIO(data)) as image:
+    with open_as(BmpImageFile, io.BytesIO(data)) as image:
         samples = to_array(image.convert({"1": "L", "P": "RGB"}.get(image.mode, image.mode)))
         dpi = image.info.get("dpi")
     undeclared = header >= _PLAIN_HEADER and (bits, compression, samples.shape[2]) == (32, _PLAIN, 3)

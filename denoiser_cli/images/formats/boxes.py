@@ -1,10 +1,12 @@
 """The box structure that AVIF and HEIC share: reading an image's properties, and adding metadata to a new file."""
 
+import re
 import struct
 from collections.abc import Iterator
 
 Box = tuple[bytes, bytes]
 _TRANSFORMS = (b"clap", b"irot", b"imir")  # a reader must apply these, to alpha as well
+_ALPHA = re.compile(rb"auxiliary:alpha|auxid:1")
 _FULL = bytes(4)  # version 0, no flags
 
 
@@ -40,8 +42,11 @@ class Container:
         return b"moov" in self._top
 
     @property
-    def has_gain_map(self) -> bool:
-        return b"tmap" in self._meta[b"iinf"]
+    def notes(self) -> tuple[str, ...]:
+        """On the attached images, other than alpha, that no output will have."""
+        kinds = [body.rstrip(b"\0") for name, body in self._properties if name == b"auxC"]
+        attached = b"tmap" in self._meta[b"iinf"] or any(not _ALPHA.search(kind) for kind in kinds)
+        return ("the attached gain or depth maps are left out",) * attached
 
     @property
     def premultiplied(self) -> bool:
@@ -66,11 +71,11 @@ class Container:
             (item, at - old_start, size) for item, at, size in struct.iter_unpack(">H4xII", self._meta[b"iloc"][8:])
         ]
         media, entries, references = self._top[b"mdat"], self._meta[b"iinf"][6:], self._meta.get(b"iref", _FULL)
-        for kind, body in ((b"Exif\0", exif and bytes(4) + exif), (b"mime\0application/rdf+xml\0", xmp)):
-            if body:
+        for kind, block in ((b"Exif\0", exif and bytes(4) + exif), (b"mime\0application/rdf+xml\0", xmp)):
+            if block:
                 item = len(extents) + 1
-                extents.append((item, len(media), len(body)))
-                media += body
+                extents.append((item, len(media), len(block)))
+                media += block
                 entries += pack((b"infe", struct.pack(">B3xHH", 2, item, 0) + kind))
                 references += pack((b"cdsc", struct.pack(">HHH", item, 1, self._primary)))
         uses = b"".join(

@@ -2,7 +2,9 @@
 
 import io
 import re
+import struct
 from dataclasses import dataclass, replace
+from mmap import ACCESS_READ, mmap
 from pathlib import Path
 from typing import Any
 
@@ -49,8 +51,13 @@ def measure(path: Path) -> list[Extent]:
 
 def read(path: Path) -> Picture:
     with path.open("rb") as file:
+        tiled = [part.type() == OpenEXR.tiledimage for part in OpenEXR.File(file, header_only=True).parts]
+        with mmap(file.fileno(), 0, access=ACCESS_READ) as data:
+            if not _is_whole(data, tiled):
+                raise ValueError("it ends too early")
+        file.seek(0)
         stored = OpenEXR.File(file, separate_channels=True).parts
-    if len(stored) != len(measure(path)):
+    if len(stored) != len(tiled):
         raise ValueError("its pixels cannot be decoded")
     parts = [_Part(dict(part.header), {name: item.pixels for name, item in part.channels.items()}) for part in stored]
     places = _colour_layers(parts)
@@ -96,6 +103,27 @@ def write(picture: Picture, path: Path, options: WriteOptions) -> list[str]:
     OpenEXR.File(stored).write(buffer)
     path.write_bytes(buffer.getbuffer())
     return []
+
+
+def _is_whole(data: mmap, tiled: list[bool]) -> bool:
+    """Whether the last block of pixels ends within the file. The library only prints warnings when it does not."""
+    multipart = data[5] & 0x10
+    position = 8
+    while True:
+        while data[position]:  # an attribute: name, type, size and value
+            position = data.find(b"\0", data.find(b"\0", position) + 1) + 1
+            position += 4 + struct.unpack_from("<I", data, position)[0]
+        position += 1
+        if not multipart or not data[position]:
+            break
+    position += bool(multipart)
+    first, last = len(data), 0
+    while position < first:  # the table of the blocks' offsets ends where the first block starts
+        offset = int.from_bytes(data[position : position + 8], "little")
+        first, last, position = min(first, offset), max(last, offset), position + 8
+    part = int.from_bytes(data[last : last + 4], "little") if multipart else 0
+    size_at = last + (4 if multipart else 0) + (16 if tiled[part] else 4)
+    return first > 0 and size_at + 4 + int.from_bytes(data[size_at : size_at + 4], "little") <= len(data)
 
 
 def _colour_layers(parts: list[_Part]) -> list[tuple[int, list[str]]]:

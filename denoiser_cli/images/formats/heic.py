@@ -59,9 +59,7 @@ def read(path: Path) -> Picture:
         xmp=info.get("xmp"),
     )
     coding = _Coding({key: info[key] for key in _COPIED if info.get(key)}, len(data))
-    attached = info.get("depth_images") or info.get("aux") or container.has_gain_map
-    notes = ("the depth and gain maps are left out",) * bool(attached)
-    return Picture((page,), "HEIC", metadata, coding=coding, verbatim=info.get("metadata"), notes=notes)
+    return Picture((page,), "HEIC", metadata, coding=coding, verbatim=info.get("metadata"), notes=container.notes)
 
 
 def write(picture: Picture, path: Path, options: WriteOptions) -> list[str]:
@@ -76,7 +74,7 @@ def write(picture: Picture, path: Path, options: WriteOptions) -> list[str]:
     settings["exif"] = metadata.exif and exif.PREFIX + metadata.exif
     if metadata.cicp:
         settings |= {"color_primaries": metadata.cicp[0], "transfer_characteristics": metadata.cicp[1]}
-    identity = settings.get("nclx_profile", {}).get("matrix_coefficients") == 0
+    identity = coding.settings.get("nclx_profile", {}).get("matrix_coefficients") == 0
     if identity:
         settings["matrix_coefficients"] = 0
 

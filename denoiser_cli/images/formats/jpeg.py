@@ -12,7 +12,7 @@ from PIL import Image, JpegImagePlugin
 from denoiser_cli.errors import DenoiserError
 from denoiser_cli.images import exif, iptc, stamp
 from denoiser_cli.images.formats import WriteOptions
-from denoiser_cli.images.formats.pillow import to_array, to_image
+from denoiser_cli.images.formats.pillow import open_as, to_array, to_image
 from denoiser_cli.images.ifd import Entry
 from denoiser_cli.images.limits import Extent
 from denoiser_cli.images.picture import Metadata, Page, Picture
@@ -40,13 +40,13 @@ class _Verbatim:
 
 
 def measure(path: Path) -> list[Extent]:
-    with JpegImagePlugin.JpegImageFile(path) as image:
+    with open_as(JpegImagePlugin.JpegImageFile, path) as image:
         return [Extent(image.height, image.width)]
 
 
 def read(path: Path) -> Picture:
     data = path.read_bytes()
-    with JpegImagePlugin.JpegImageFile(io.BytesIO(data)) as image:
+    with open_as(JpegImagePlugin.JpegImageFile, io.BytesIO(data)) as image:
         if image.height * image.width > max(len(data) * _MOST_PIXELS_PER_BYTE, 50e6):
             raise ValueError(f"too short for {image.width} x {image.height} pixels")
         samples = to_array(image)
@@ -113,7 +113,8 @@ def _is_adobe(segment: Segment) -> bool:
 
 def _split(data: bytes) -> tuple[list[Segment], int]:
     """The segments before the first scan, and where that starts."""
-    segments, position = [], 2
+    segments: list[Segment] = []
+    position = 2
     while True:
         position = data.index(b"\xff", position)
         marker = data[position + 1]

@@ -1,10 +1,28 @@
-"""Moving pixels between Pillow and numpy."""
+"""Opening files with Pillow, and moving pixels between it and numpy."""
+
+import threading
+from collections.abc import Callable
+from pathlib import Path
+from typing import IO, TypeVar
 
 import numpy as np
 from PIL import Image
 
 from denoiser_cli.images.picture import Page
 from denoiser_cli.strips import strips
+
+Opened = TypeVar("Opened", bound=Image.Image)
+_opening = threading.Lock()
+
+
+def open_as(plugin: Callable[[Path | IO[bytes]], Opened], source: Path | IO[bytes]) -> Opened:
+    """Read a header without Pillow's size limit, which is lower than ours and belongs to the whole process."""
+    with _opening:
+        limit, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, None
+        try:
+            return plugin(source)
+        finally:
+            Image.MAX_IMAGE_PIXELS = limit
 
 
 def to_array(image: Image.Image) -> np.ndarray:

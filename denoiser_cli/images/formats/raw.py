@@ -49,7 +49,7 @@ def _camera_metadata(path: Path, raw: rawpy.RawPy) -> Metadata:
         layout, (directory,) = tiff_tags.read_directories(path, 1)
         return tiff_tags.to_metadata(layout, directory)
     with suppress(rawpy.LibRawError, SyntaxError, TypeError):
-        info = JpegImagePlugin.JpegImageFile(io.BytesIO(raw.extract_thumb().data)).info
+        info = JpegImagePlugin.JpegImageFile(io.BytesIO(bytes(raw.extract_thumb().data))).info
         return Metadata(exif=info.get("exif", b"").removeprefix(exif.PREFIX), xmp=info.get("xmp"))
     return Metadata()
 

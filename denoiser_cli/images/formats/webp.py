@@ -11,7 +11,7 @@ from denoiser_cli.errors import DenoiserError
 from denoiser_cli.images import exif
 from denoiser_cli.images.formats import ANIMATION, WriteOptions
 from denoiser_cli.images.formats.lossy import encode_no_worse
-from denoiser_cli.images.formats.pillow import to_array, to_image
+from denoiser_cli.images.formats.pillow import open_as, to_array, to_image
 from denoiser_cli.images.limits import Extent
 from denoiser_cli.images.picture import Metadata, Page, Picture
 
@@ -23,13 +23,13 @@ class _Coding:
 
 
 def measure(path: Path) -> list[Extent]:
-    with WebPImageFile(path) as image:
+    with open_as(WebPImageFile, path) as image:
         return [Extent(image.height, image.width)]
 
 
 def read(path: Path) -> Picture:
     data = path.read_bytes()
-    with WebPImageFile(io.BytesIO(data)) as image:
+    with open_as(WebPImageFile, io.BytesIO(data)) as image:
         if image.is_animated:
             raise DenoiserError(ANIMATION)
         page = Page.from_samples(to_array(image))
