@@ -7,10 +7,18 @@ import typer
 
 from denoiser_cli import __version__
 from denoiser_cli.cli.denoise import denoise
+from denoiser_cli.cli.evaluate import evaluate
+from denoiser_cli.cli.models import models
+from denoiser_cli.cli.synth_noise import synth_noise
+from denoiser_cli.cli.train import train
 from denoiser_cli.errors import DenoiserError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 app.command()(denoise)
+app.command()(synth_noise)
+app.command("eval")(evaluate)
+app.command()(train)
+app.command()(models)
 
 
 def _print_version(asked: bool) -> None:

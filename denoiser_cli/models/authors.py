@@ -15,12 +15,6 @@ _UNUSED = re.compile(r"^(sub_mean|add_mean|body2\.0\.layer)\.|\.(relative_positi
 _PREFIXES = {"body1.": "before.0.", "body2.0.layers.": "layers.", "body3.": "after.0."}
 
 
-def is_torch_file(path: Path) -> bool:
-    """Whether the content is what `torch.save` writes: a zip archive, or before PyTorch 1.6 a pickled magic number."""
-    with path.open("rb") as file:
-        return file.read(4) in (b"PK\x03\x04", b"\x80\x02\x8a\x0a")
-
-
 def own_name(name: str) -> str:
     for theirs, ours in _PREFIXES.items():
         if name.startswith(theirs):

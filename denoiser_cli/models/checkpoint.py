@@ -1,6 +1,7 @@
 """The checkpoint format: one safetensors file, with a JSON description under the metadata key 'denoiser'."""
 
 import json
+import math
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -51,6 +52,24 @@ def read_description(path: Path) -> dict[str, Any]:
     return description
 
 
+def count_parameters(path: Path) -> int:
+    with safe_open(path, "numpy") as file:
+        return sum(math.prod(file.get_slice(name).get_shape()) for name in file.keys())  # noqa: SIM118
+
+
+def is_integer_ready(path: Path) -> bool:
+    if _is_torch_file(path):
+        return False
+    architecture = registry.ARCHITECTURES.get(read_description(path).get("architecture", ""))
+    return bool(architecture and architecture.integer_ready)
+
+
+def _is_torch_file(path: Path) -> bool:
+    """Whether the content is what `torch.save` writes: a zip archive, or before PyTorch 1.6 a pickled magic number."""
+    with path.open("rb") as file:
+        return file.read(4) in (b"PK\x03\x04", b"\x80\x02\x8a\x0a")
+
+
 def save(path: Path, checkpoint: Checkpoint, half: bool = False) -> None:
     network = checkpoint.network
     tensors = {name: tensor.half() if half else tensor for name, tensor in network.state_dict().items()}
@@ -65,7 +84,7 @@ def load(model: str | Path) -> Checkpoint:
     from denoiser_cli.models import authors
 
     path = registry.locate(model)
-    if authors.is_torch_file(path):
+    if _is_torch_file(path):
         description, tensors = authors.read(path)
     else:
         description, tensors = read_description(path), load_file(path)

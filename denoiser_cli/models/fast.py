@@ -58,7 +58,6 @@ class Fast(Network):
         "default": FastConfig(),
         "tiny": FastConfig(widths=(16, 32), down_blocks=(1, 1), up_blocks=(1,)),
     }
-    integer_ready = True
 
     def __init__(self, config: FastConfig) -> None:
         super().__init__(config)

@@ -11,8 +11,6 @@ class Network(nn.Module):
 
     presets: ClassVar[Mapping[str, Any]]
     """Named configs, each a frozen dataclass with a `channels` field. 'default' is the one that ships."""
-    integer_ready: ClassVar[bool] = False
-    """Whether training keeps weights and activations on an 8-bit grid, so that int8 inference is safe."""
 
     multiple: int
     """H and W must be multiples of this, and tiles start at multiples of it."""

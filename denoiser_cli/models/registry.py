@@ -20,10 +20,11 @@ WEIGHTS = _PACKAGE / "weights" if (_PACKAGE / "weights").is_dir() else _PACKAGE.
 class Architecture:
     location: str  # imported on first use, since it needs torch
     purpose: str  # of the shipped weights
+    integer_ready: bool = False  # trains on an 8-bit grid (see `integer`), so int8 inference is safe
 
 
 ARCHITECTURES = {
-    "fast": Architecture("denoiser_cli.models.fast:Fast", "The default. Any photo or noise, no settings."),
+    "fast": Architecture("denoiser_cli.models.fast:Fast", "The default. Any photo or noise, no settings.", True),
     "hwformer": Architecture("denoiser_cli.models.hwformer:HWformer", "Best quality on the same noise; much slower."),
     "dmet": Architecture(
         "denoiser_cli.models.dmet:DMET", "Research: trained on Gaussian sigma 15 only, to test on noise it never saw."

@@ -38,10 +38,11 @@ def _bayer(like: Tensor) -> Tensor:
 class _Camera:
     """One set of processing choices per sample."""
 
-    def __init__(self, draws: Draws) -> None:
+    def __init__(self, sigma: Tensor, draws: Draws) -> None:
         self.draws = draws
         uniform, chance = draws.uniform, draws.chance
-        raw_look = chance(0.35)  # a plain raw conversion; the others reduce noise and sharpen as cameras' JPEGs do
+        # Strong noise mostly comes from a plain raw conversion: a camera's own JPEG reduces it, and sharpens.
+        raw_look = uniform(0, 1) < (0.1 + sigma / 35).clamp(max=0.8)
         processed = ~raw_look
         self.s_curve = chance(0.6) & processed
         self.gains = torch.cat([uniform(1.3, 2.5), uniform(1, 1), uniform(1.3, 2.5)], 1)
@@ -110,7 +111,7 @@ class _Camera:
 
 def camera(clean: Tensor, sigma: Tensor, draws: Draws) -> Tensor:
     channels, height, width = clean.shape[1:]
-    model = _Camera(draws)
+    model = _Camera(sigma, draws)
 
     def noise(picture: Tensor, amplitude: Tensor | float) -> Tensor:
         colour = model.noise(picture.expand(-1, 3, -1, -1), amplitude)

@@ -1,0 +1,64 @@
+"""Exporting a checkpoint's PyTorch network as an OpenVINO graph. `python -m` this file to renew the shipped graphs."""
+
+import json
+import warnings
+from dataclasses import asdict
+from io import BytesIO
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from zipfile import ZipFile, ZipInfo
+
+import torch
+from torch import Tensor, nn
+
+from denoiser_cli.engine.graphs import SHIPPED, Variant, fingerprint, graph_name
+from denoiser_cli.engine.openvino_runtime import openvino
+from denoiser_cli.engine.torch_backend import from_unit, geometry_of, to_unit
+from denoiser_cli.models import checkpoint, registry
+from denoiser_cli.models.integer import freeze
+
+
+class _OnTiles(nn.Module):
+    def __init__(self, network: nn.Module) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, tiles: Tensor) -> Tensor:
+        return from_unit(self.network(to_unit(tiles)), tiles.dtype)
+
+
+def export(path: Path, variant: Variant) -> bytes:
+    """A zip file of the graph, its weights and its geometry. An 'int8' graph takes 8-bit tiles, a 'float' one floats."""
+    from openvino._offline_transformations import compress_quantize_weights_transformation
+    from openvino.tools.ovc import convert_model
+
+    network = checkpoint.load(path).network
+    freeze(network, integer=variant == "int8")
+    geometry = geometry_of(network)
+    shape = (2, 2 * geometry.multiple, 3 * geometry.multiple, geometry.channels)
+    example = torch.zeros(shape, dtype=torch.uint8 if variant == "int8" else torch.float32)
+    with torch.no_grad(), warnings.catch_warnings(action="ignore"):
+        model = convert_model(_OnTiles(network).eval(), example_input=example, input=[-1, -1, -1, geometry.channels])
+    compress_quantize_weights_transformation(model)
+
+    file = BytesIO()
+    with TemporaryDirectory() as folder, ZipFile(file, "w") as archive:
+        openvino.save_model(model, Path(folder, "graph.xml"), compress_to_fp16=False)
+        for name in "graph.xml", "graph.bin":
+            archive.writestr(ZipInfo(name), Path(folder, name).read_bytes())
+        archive.writestr(ZipInfo("geometry.json"), json.dumps(asdict(geometry)))
+    return file.getvalue()
+
+
+def renew_shipped() -> None:
+    """Only the default model's graphs ship, so that it never needs torch on a CPU."""
+    path = registry.locate("fast")
+    SHIPPED.mkdir(exist_ok=True)
+    for old in SHIPPED.glob("*.zip"):
+        old.unlink()
+    for variant in "int8", "float":
+        (SHIPPED / graph_name(fingerprint(path), variant)).write_bytes(export(path, variant))
+
+
+if __name__ == "__main__":
+    renew_shipped()

@@ -1,0 +1,54 @@
+"""Running an exported graph on the CPU with OpenVINO, which has int8 kernels and starts without torch."""
+
+import platform
+from pathlib import Path
+from threading import Lock
+from typing import Any
+
+import numpy as np
+
+from denoiser_cli.engine.devices import CPU_WORKING_BYTES
+from denoiser_cli.engine.graphs import Variant, load_graph
+from denoiser_cli.engine.openvino_runtime import openvino
+from denoiser_cli.models.checkpoint import is_integer_ready
+from denoiser_cli.settings import require
+
+MOST_PIXELS = 1_300_000  # larger tiles save less in margins than they lose in cache misses
+_HINTS = {"fp32": "f32", "bf16": "bf16", "fp16": "f16", "int8": "f32"}
+
+
+class OpenVINOBackend:
+    threads = 2  # one prepares a tile while the other's runs
+
+    def __init__(self, path: Path, precision: str) -> None:
+        self._path, self._core, self._lock = path, openvino.Core(), Lock()
+        able = self._core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+        integer = is_integer_ready(path) and platform.machine().lower() in ("x86_64", "amd64")
+        require(integer or precision != "int8", f"{path.name}: int8 needs a model trained for it, and an x86 CPU")
+        self._integer = integer and precision in ("auto", "int8")
+        self._float = precision if precision in ("fp32", "bf16", "fp16") else "bf16" if "BF16" in able else "fp32"
+        self.description = f"cpu, {'int8' if self._integer else self._float}"
+        variant: Variant = "int8" if self._integer else "float"
+        self._graphs = {variant: load_graph(path, variant)}
+        self._compiled: dict[Variant, Any] = {}
+        self.geometry = self._graphs[variant].geometry
+        self.most_pixels = min(CPU_WORKING_BYTES // self.geometry.bytes_per_pixel, MOST_PIXELS)
+        self._model(variant)
+
+    def _model(self, variant: Variant) -> Any:
+        with self._lock:
+            if variant not in self._compiled:
+                graph = self._graphs.pop(variant, None) or load_graph(self._path, variant)
+                model = self._core.read_model(graph.xml, graph.weights)
+                hint = _HINTS["int8" if variant == "int8" else self._float]
+                settings = {"INFERENCE_PRECISION_HINT": hint, "ENABLE_CPU_PINNING": False}
+                self._compiled[variant] = self._core.compile_model(model, "CPU", settings)
+            return self._compiled[variant]
+
+    def __call__(self, tiles: np.ndarray) -> np.ndarray:
+        """Only 8-bit tiles go through int8: its rounding would show in deeper ones."""
+        eight_bit = tiles.dtype == np.uint8
+        if eight_bit and not self._integer:
+            return np.rint(self(tiles / np.float32(255)).clip(0, 1) * 255).astype(np.uint8)
+        request = self._model("int8" if eight_bit else "float").create_infer_request()
+        return request.infer([tiles], share_inputs=True, share_outputs=True)[0]

@@ -1,0 +1,1 @@
+"""Training: recipes, samples, the optimiser and the loop."""

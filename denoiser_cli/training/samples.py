@@ -1,0 +1,69 @@
+"""Turning crops into noisy and clean training samples, in batched operations on the pool's device."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from denoiser_cli.noise.colour import luma
+from denoiser_cli.noise.draws import Draws
+from denoiser_cli.noise.kinds import add_noise
+from denoiser_cli.noise.spec import parse_noise
+from denoiser_cli.training.pool import Pool
+from denoiser_cli.training.recipe import Ingredient, Recipe
+
+
+def _jittered(clean: Tensor, draws: Draws) -> Tensor:
+    """Vary hue, saturation and tone, so that a few hundred pictures stand for many more."""
+    clean = torch.where(draws.chance(0.15), clean.flip(1), clean)
+    clean = torch.where(draws.chance(0.15), clean.roll(1, 1), clean)
+    clean = torch.lerp(luma(clean), clean, torch.where(draws.chance(0.4), draws.log_uniform(0.5, 2.2), 1))
+    tint = 1 + 0.3 * (draws.unit(3, 1, 1) - 0.5) * draws.chance(0.3)
+    gain = torch.where(draws.chance(0.4), draws.uniform(0.65, 1.25), 1)
+    gamma = torch.where(draws.chance(0.4), draws.log_uniform(0.7, 1.45), 1)
+    return (clean * (tint * gain)).clamp(0, 1) ** gamma
+
+
+def _staged(clean: Tensor, ingredient: Ingredient, draws: Draws) -> Tensor:
+    """The scene as this kind of sample shows it: enlarged, turned and darkened."""
+    if ingredient.zoom != (1, 1):
+        turn = torch.where(draws.chance(0.5), draws.uniform(0, 2 * math.pi), 0)
+        scale = 1 / draws.log_uniform(*ingredient.zoom)
+        cos, sin = (scale * turn.cos())[:, 0], (scale * turn.sin())[:, 0]
+        side = clean.shape[-1]
+        x = (torch.arange(side, device=clean.device) * 2 + 1) / side - 1
+        grid = torch.stack([cos * x - sin * x[:, None], sin * x + cos * x[:, None]], -1)
+        clean = F.grid_sample(clean, grid, "bicubic", "reflection", align_corners=False).clamp(0, 1)
+    if ingredient.gamma != (1, 1):
+        clean = clean ** draws.log_uniform(*ingredient.gamma)
+    return (clean * draws.log_uniform(*ingredient.exposure)).clamp(max=1)
+
+
+def make_samples(pool: Pool, recipe: Recipe, count: int, channels: int, seed: Sequence[int]) -> tuple[Tensor, Tensor]:
+    """`count` noisy and clean samples, which depend on the pool and the seed alone."""
+    rng = np.random.default_rng(seed)
+    crops, grey = pool.crops(count, rng)
+    if pool.paired:
+        clean, noisy = crops.split(3, 1)
+        return (noisy, clean) if channels == 3 else (luma(noisy), luma(clean))
+
+    generator = torch.Generator(crops.device).manual_seed(int(rng.integers(2**62)))
+    crops = _jittered(crops, Draws(generator, count)) if recipe.jitter else crops
+    shares = np.array([ingredient.share for ingredient in recipe.mix])
+    kinds = rng.choice(len(shares), count, p=shares / shares.sum())
+    grey = grey | (channels == 1) | (rng.random(count) < np.array([one.grey for one in recipe.mix])[kinds])
+    groups = 2 * kinds + grey
+    order = torch.from_numpy(groups.argsort(kind="stable")).to(crops.device)
+    names, sizes = np.unique(groups, return_counts=True)
+
+    noisy, clean = crops.new_empty(2, count, channels, *crops.shape[2:])
+    for group, members in zip(names, order.split(sizes.tolist()), strict=True):
+        ingredient, draws = recipe.mix[group // 2], Draws(generator, len(members))
+        scene = _staged(luma(crops[members]) if group % 2 else crops[members], ingredient, draws)
+        shot = add_noise(scene, parse_noise(ingredient.noise), generator)[0].clamp(0, 1)
+        shot = torch.where(draws.chance(recipe.rounded), (shot * 255).round() / 255, shot)
+        noisy[members], clean[members] = shot.expand(-1, channels, -1, -1), scene.expand(-1, channels, -1, -1)
+    return noisy, clean
