@@ -23,7 +23,7 @@ class Levels:
     strength: Strength = field(default_factory=Strength)
 
     def encode(self, stored: np.ndarray) -> np.ndarray:
-        unit = (stored.astype(_working_type(stored)) - self.black) / (self.white - self.black)
+        unit = (stored.astype(working_type(stored)) - self.black) / (self.white - self.black)
         if stored.dtype.kind == "f":
             unit = _fill_gaps(unit)
         unit = unit.clip(0, self.peak).astype(np.float32, copy=False)
@@ -34,11 +34,11 @@ class Levels:
         if self.linear:
             after = (noisy + change).clip(0, 1.05)  # an overshoot would grow exponentially
             change = srgb.to_linear(after * self._shown_peak) - srgb.to_linear(noisy * self._shown_peak)
-        return self.add(stored, change.astype(_working_type(stored), copy=False) * (self.white - self.black))
+        return self.add(stored, change.astype(working_type(stored), copy=False) * (self.white - self.black))
 
     def add(self, stored: np.ndarray, change: np.ndarray) -> np.ndarray:
         """`stored + change` in the stored type. NaN and infinities stay, and no new ones appear."""
-        total = stored.astype(_working_type(stored)) + change
+        total = stored.astype(working_type(stored)) + change
         if stored.dtype.kind == "f":
             largest = np.finfo(stored.dtype).max
             return np.where(np.isfinite(stored), total.clip(-largest, largest).astype(stored.dtype), stored)
@@ -76,7 +76,7 @@ def choose_levels(
     if linear:
         if in_range and survey.share_at(white) > 1e-4 and survey.quantile(0.5) > white / 100:
             return replace(nominal, linear=True)  # a finished picture, clipped at white and merely stored as light
-        bright = max(survey.quantile(0.95) - low, (high - low) / 1e4)
+        bright = max(min(survey.quantile(0.95) - low, 8 * (survey.median_above(low) - low)), (high - low) / 1e4)
         return replace(nominal, black=low, white=low + bright, linear=True, peak=(high - low) / bright, measured=True)
     if in_range:
         clipped = survey.share_at(0) + survey.share_at(white) > 1e-4
@@ -84,7 +84,8 @@ def choose_levels(
     return replace(nominal, black=low, white=high, measured=True)
 
 
-def _working_type(stored: np.ndarray) -> np.dtype:
+def working_type(stored: np.ndarray) -> np.dtype:
+    """The narrowest float that holds these values exactly."""
     return np.promote_types(stored.dtype, np.float32)
 
 

@@ -5,7 +5,7 @@ A network's small bias is a large error in a dim region of a measurement, and sm
 
 import numpy as np
 
-from denoiser_cli.engine.levels import Levels
+from denoiser_cli.engine.levels import Levels, working_type
 from denoiser_cli.strips import strips
 
 _BLOCK = 8
@@ -16,15 +16,18 @@ _LARGEST_GAIN = 0.5  # so that a removed firefly does not become a blotch
 def restore_local_mean(stored: np.ndarray, result: np.ndarray, levels: Levels) -> None:
     """Correct `result` in place. Both are H x W x C in the stored type."""
     height, width = stored.shape[:2]
-    lost, weights = [], []
+    rates, counts = [], []
     for rows in strips(height, width, _BLOCK):
         with np.errstate(invalid="ignore"):
-            difference = np.subtract(stored[rows], result[rows], dtype=np.promote_types(stored.dtype, np.float32))
-        lost.append(_block_sums(np.nan_to_num(difference, copy=False)))
-        weights.append(_block_sums(_weight(result[rows], levels)))
-    rate = _blur(np.concatenate(lost)) / np.maximum(_blur(np.concatenate(weights)), 1e-30)
-    if levels.linear:
-        rate = rate.clip(-_LARGEST_GAIN, _LARGEST_GAIN)
+            difference = np.subtract(stored[rows], result[rows], dtype=working_type(stored))
+        weight = _weight(result[rows], levels)
+        rate = _block_sums(np.nan_to_num(difference, copy=False)) / np.maximum(_block_sums(weight), 1e-30)
+        rates.append(rate.clip(-_LARGEST_GAIN, _LARGEST_GAIN) if levels.linear else rate)
+        counts.append(_block_sums((weight > 0).astype(np.float32)))
+    count = np.concatenate(
+        counts
+    )  # blocks count by area, not by brightness, or a lamp would decide for its surroundings
+    rate = _blur(np.concatenate(rates) * count) / np.maximum(_blur(count), 1e-30)
     random = np.random.default_rng(0)
     for rows in strips(height, width):
         spread = _enlarge(_enlarge(rate, np.arange(rows.start, rows.stop), 0), np.arange(width), 1)
@@ -40,7 +43,9 @@ def _weight(values: np.ndarray, levels: Levels) -> np.ndarray:
     if not levels.linear:
         return finite.astype(np.float32)
     span = levels.white - levels.black
-    return np.where(finite, (values.astype(np.float32) - levels.black).clip(0, span * levels.peak) + span / 1000, 0)
+    return np.where(
+        finite, (values.astype(working_type(values)) - levels.black).clip(0, span * levels.peak) + span / 1000, 0
+    )
 
 
 def _block_sums(values: np.ndarray) -> np.ndarray:

@@ -21,6 +21,9 @@ class Survey:
     def quantile(self, share: float) -> float:
         return float(self._values[round(share * (len(self._values) - 1))])
 
+    def median_above(self, floor: float) -> float:
+        return float(np.median(self._values[self._values > floor]))
+
     def share_at(self, value: float) -> float:
         return float(np.mean(self._values == value))
 

@@ -49,8 +49,13 @@ def read(path: Path) -> Picture:
 def write(picture: Picture, path: Path, options: WriteOptions) -> list[str]:
     samples = picture.pages[0].samples()
     # Denoised photos have few long repeats, so a short search for them costs little size and saves most of the time.
-    strategy = imagecodecs.PNG.STRATEGY.RLE if samples.itemsize > 1 else imagecodecs.PNG.STRATEGY.DEFAULT
-    data = memoryview(imagecodecs.png_encode(samples, 2, strategy=strategy, filter=imagecodecs.PNG.FILTER.PAETH))
+    if samples.itemsize == 1:
+        encoded = imagecodecs.png_encode(samples, 4, filter=imagecodecs.PNG.FILTER.UP)
+    else:
+        encoded = imagecodecs.png_encode(
+            samples, strategy=imagecodecs.PNG.STRATEGY.RLE, filter=imagecodecs.PNG.FILTER.PAETH
+        )
+    data = memoryview(encoded)
     chunks = _chunks_for(picture.metadata) if picture.verbatim is None else picture.verbatim
     closing = [(_STAMP, options.stamp)] * bool(options.stamp) + [(b"IEND", b"")]
     with path.open("wb") as file:
