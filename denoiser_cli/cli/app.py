@@ -40,3 +40,5 @@ def main() -> None:
     except DenoiserError as error:
         print(f"denoiser: {error}", file=sys.stderr)
         sys.exit(error.exit_status)
+    except OSError as error:  # a path that cannot even be looked at: no permission, or too long a name
+        sys.exit(f"denoiser: {error.filename}: {error.strerror}" if error.filename else f"denoiser: {error}")
