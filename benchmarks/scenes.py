@@ -56,8 +56,8 @@ def _capture(scene: Image.Image, bits: int, random: np.random.Generator) -> np.n
     strips = []
     for top in range(0, height, STRIP_ROWS):
         box = np.array([0, top, width, min(top + STRIP_ROWS, height)])
-        strip = scene.crop(tuple(box))
-        shading = [layer.resize(strip.size, Image.Resampling.BICUBIC, tuple(box / cell)) for cell, layer in layers]
+        strip = scene.crop(box.tolist())
+        shading = [layer.resize(strip.size, Image.Resampling.BICUBIC, (box / cell).tolist()) for cell, layer in layers]
         light = (np.atleast_3d(np.asarray(strip)) * (1 + np.array(shading).sum(axis=0))[..., None] / 255).clip(0, 1)
         light += np.sqrt(0.002 * light + 0.0002) * random.standard_normal(light.shape, np.float32)
         strips.append(np.rint(light.clip(0, 1) * (2**bits - 1)).astype(f"uint{bits}"))

@@ -94,8 +94,14 @@ def test_nothing_is_replaced_unasked():
     run("synth-noise clean -o noisy --noise gaussian:10 --overwrite")
     assert Path("noisy/a.png").read_bytes() != first
     assert "would replace the input" in run("synth-noise clean -o . --pairs --noise gaussian:10 --overwrite", 2)
-    save("clean/a.jpg", photo())
-    assert "both" in run("synth-noise clean -o more --noise gaussian:10", 2)
+    save("more/a.png", photo(2))
+    assert "both" in run("synth-noise clean/a.png more/a.png -o mixed --noise gaussian:10", 2)
+
+
+def test_names_that_differ_only_in_extension_stay_apart():
+    save("clean/a.jpg", photo(2))
+    run("synth-noise clean -o set --pairs --noise gaussian:10")
+    assert [image["name"] for image in scores("set")["results"][0]["images"]] == ["a.jpg.png", "a.png", "deep/b.png"]
 
 
 def test_a_bad_file_is_named_and_the_rest_are_done():

@@ -1,7 +1,6 @@
 """`denoiser eval`."""
 
 import math
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -121,7 +120,7 @@ def evaluate(
 
 
 def _print_table(summary: "Summary") -> None:
-    """Names may fold on a narrow terminal, but no number is ever cut short."""
+    """At its own width, since fitting it to a narrow terminal would cut numbers short."""
     from rich import box
     from rich.console import Console
     from rich.table import Table
@@ -130,10 +129,10 @@ def _print_table(summary: "Summary") -> None:
 
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for index, title in enumerate(summary.header):
-        table.add_column(title, justify="left" if index < TEXT_COLUMNS else "right", overflow="fold")
+        table.add_column(title.replace(" ", "\n"), justify="left" if index < TEXT_COLUMNS else "right")
     for row in summary.rows:
         table.add_row(*(cell if cell.isprintable() else ascii(cell) for cell in row))
-    screen = Console(width=None if sys.stdout.isatty() else UNLIMITED_WIDTH, markup=False, highlight=False, emoji=False)
+    screen = Console(width=UNLIMITED_WIDTH, markup=False, highlight=False, emoji=False)
     with screen.capture() as captured:
         screen.print(table)
     console.result(captured.get())

@@ -20,7 +20,7 @@ from denoiser_cli.images import Picture, read_picture
 from denoiser_cli.images.files import blame
 from denoiser_cli.images.lossless import lossless
 from denoiser_cli.images.stamp import make_stamp
-from denoiser_cli.images.values import pixel_digest
+from denoiser_cli.images.values import content_digest, pixel_digest
 from denoiser_cli.noise.form import NoiseForm
 from denoiser_cli.noise.spec import Noise
 
@@ -69,7 +69,7 @@ class Evaluation:
         self._results = {(name, case): Result(name, case) for case in self.cases for name in [*denoisers, *folders]}
         self.crops = WorstCrops(-(-crop_count // len(self._results)))
         models = {name: _describe(denoiser) for name, denoiser in denoisers.items()}
-        files = [(item.name, *map(_file_size, item.files)) for item in items]
+        files = [(item.name, *map(content_digest, item.files)) for item in items]
         stamp = make_stamp(protocol, list(self._results), models, colour_error, files).decode()
         settings = {"cases": list(self.cases), "models": models, "results": folders}
         text = protocol.describe(synthetic=bool(noises))
@@ -157,7 +157,3 @@ def _describe(denoiser: Denoiser) -> dict[str, object]:
     engine = denoiser.engine
     facts = {"fingerprint": engine.fingerprint, "runs_on": engine.description, "strength": denoiser.strength.overall}
     return asdict(engine.settings) | facts
-
-
-def _file_size(path: Path) -> int | None:
-    return path.stat().st_size if path.is_file() else None

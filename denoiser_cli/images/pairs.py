@@ -27,10 +27,10 @@ def pair_folders(folder: Path) -> tuple[Path, Path] | None:
     """Where the noisy and the clean halves lie if `folder` holds pairs: in `noisy/` and `clean/`, or side by side."""
     if not folder.is_dir():
         return None
+    noisy, clean = _split_by_mark(_names(folder))
     children = {child.name.casefold(): child for child in folder.iterdir() if child.is_dir()}
     if "noisy" in children and "clean" in children:
         return children["noisy"], children["clean"]
-    noisy, clean = _split_by_mark(_names(folder))
     return (folder, folder) if set(map(_unmarked, noisy)) & set(map(_unmarked, clean)) else None
 
 

@@ -1,7 +1,9 @@
 """Facts about a picture's values that noise and scores are measured against."""
 
+from contextlib import suppress
 from dataclasses import dataclass
-from hashlib import sha256
+from hashlib import file_digest, sha256
+from pathlib import Path
 
 import numpy as np
 
@@ -46,6 +48,15 @@ def value_range(picture: Picture) -> ValueRange:
     if not bounds:
         raise DenoiserError("holds only a mask, and no picture")
     return ValueRange(min(map(float, bounds)), max(map(float, bounds)))
+
+
+def content_digest(path: Path) -> str | None:
+    """Of a file's bytes. None if there are none to read, which reading it as a picture will report."""
+    with suppress(OSError):
+        if path.is_file():
+            with path.open("rb") as file:
+                return file_digest(file, "sha256").hexdigest()
+    return None
 
 
 def pixel_digest(*pictures: Picture) -> str:

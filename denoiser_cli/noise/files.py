@@ -3,11 +3,11 @@
 import json
 import os
 import threading
+from collections import Counter
 from collections.abc import Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from hashlib import file_digest
+from dataclasses import dataclass
 from pathlib import Path
 
 from denoiser_cli import __version__
@@ -19,6 +19,7 @@ from denoiser_cli.images.formats import has_picture_suffix
 from denoiser_cli.images.lossless import LOSSLESS_FORMATS, lossless
 from denoiser_cli.images.sniff import sniff
 from denoiser_cli.images.stamp import make_stamp, read_stamp
+from denoiser_cli.images.values import content_digest
 from denoiser_cli.noise.form import NoiseForm
 from denoiser_cli.noise.pictures import noisy_picture
 from denoiser_cli.noise.spec import Noise
@@ -54,20 +55,29 @@ def plan_noise(inputs: Sequence[Path], output: Path | None, form: NoiseForm, pai
         plans = [make_plan([given], _beside(given, form)) for given in inputs]
     else:
         plans = [make_plan(inputs, output / "noisy" if pairs else output)]
+    mirrored = [job for plan in plans for job in plan.jobs]
+    namesakes = Counter(_without_suffix(job.target) for job in mirrored)
     jobs = []
-    for job in (job for plan in plans for job in plan.jobs):
+    for job in mirrored:
         if output and job.format:
             if form is not NoiseForm.STORED and job.format != "TIFF":
                 raise UsageError(f"{job.target}: noise that is not rounded needs floats; name a .tif")
             jobs.append(job)
             continue
-        target = _lossless_name(job.source, job.target, form)
+        name = job.target
+        if namesakes[_without_suffix(name)] > 1 and _lossless_name(job.source, name, form) != name:
+            name = name.with_stem(name.stem + job.source.suffix)  # a.jpg beside a.png becomes a.jpg.png
+        target = _lossless_name(job.source, name, form)
         if output and pairs:
-            copy = output / "clean" / job.target.relative_to(output / "noisy")
+            copy = output / "clean" / name.relative_to(output / "noisy")
             jobs.append(PairJob(job.source, target, clean_copy=_lossless_name(job.source, copy, NoiseForm.STORED)))
         else:
-            jobs.append(replace(job, target=target, format=None))
+            jobs.append(Job(job.source, target))
     return Plan(_without_clashes(jobs), [outcome for plan in plans for outcome in plan.settled])
+
+
+def _without_suffix(path: Path) -> str:
+    return str(path.with_suffix("")).casefold()
 
 
 def _beside(given: Path, form: NoiseForm) -> Path:
@@ -96,13 +106,12 @@ def run_jobs(jobs: Sequence[Job], request: Request, overwrite: bool) -> Generato
 
 def _run_job(job: Job, request: Request, overwrite: bool) -> tuple[Outcome, str]:
     try:
-        with blame(job.source), job.source.open("rb") as stream:
-            stamp = request.stamp((job.source.stem, file_digest(stream, "sha256").hexdigest()))
+        clean = read_picture(job.source)
+        stamp = request.stamp((job.source.stem, content_digest(job.source)))
         kept = [] if overwrite else [path for path in job.outputs if os.path.lexists(path)]
         for path in kept:
             if not path.is_file() or read_stamp(path) != stamp:
                 raise DenoiserError(f"{path}: exists and is not {job.source} with this noise; --overwrite replaces it")
-        clean = read_picture(job.source)
         with _one_at_a_time, blame(job.source, "cannot add noise"):
             clean = lossless(clean)
             noisy, drawn = noisy_picture(clean, job.source, request.noise, request.seed, request.form)
