@@ -74,7 +74,7 @@ class ShiftedAttention(WindowAttention):
             columns = torch.arange(width, device=device) >= width - self.shift[1]
             region = (2 * rows[:, None] + columns).expand(batch, -1, -1)
             region = to_windows(region[..., None], self.side).reshape(-1, 1, 1, count)
-            blocked = region != region.mT
+            blocked = region != region.transpose(2, 3)
         if self.training and self.drop_keys:
             dropped = torch.rand(batch * height * width // count, 1, 1, count, device=device) < self.drop_keys
             dropped = dropped & ~torch.eye(count, dtype=torch.bool, device=device)

@@ -112,7 +112,7 @@ class FeedForward(nn.Module):
 
     def __init__(self, width: int, kind: str) -> None:
         super().__init__()
-        self.kind = kind
+        self.width, self.kind = width, kind
         self.fc1 = nn.Linear(width * {"star": len(STAR), "full": 49, "plain": CELL**2}[kind], 16 * width)
         self.fc2 = nn.Linear(16 * width, CELL**2 * width)
         self.register_buffer("taps", torch.eye(49)[STAR], persistent=False)
@@ -121,7 +121,7 @@ class FeedForward(nn.Module):
         if self.kind == "plain":
             return self.fc2(F.gelu(self.fc1(tokens)))
         pixels = F.pad(_unfold(tokens, CELL), (2, 2, 2, 2), mode="reflect")
-        kernel = self.fc1.weight.unflatten(1, (pixels.shape[1], -1))
+        kernel = self.fc1.weight.unflatten(1, (self.width, -1))
         kernel = kernel @ self.taps if self.kind == "star" else kernel
         hidden = F.conv2d(pixels, kernel.unflatten(2, (7, 7)), self.fc1.bias, stride=CELL)
         return self.fc2(F.gelu(hidden.permute(0, 2, 3, 1)))

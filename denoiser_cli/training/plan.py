@@ -71,6 +71,7 @@ def plan(request: Request, files: int, device: torch.device) -> Plan:
         crop=-(-recipe.crop // network.multiple) * network.multiple,
         minutes=recipe.minutes or (0.0 if recipe.steps else DEFAULT_MINUTES),
     )
+    recipe = with_settings(Recipe(), asdict(recipe))  # as a resumed run will read it back
     init = Path(request.init).name if request.init else None
     return Plan(output, recipe, network, Record(asdict(recipe), files, init), resumed=False)
 
