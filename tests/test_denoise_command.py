@@ -17,6 +17,7 @@ from pictures import noisy, opened, psnr, save_photo, save_tagged_jpeg, scene
 from PIL import Image, ImageOps
 
 from denoiser_cli import Denoiser
+from denoiser_cli.atomic import atomic_write
 from denoiser_cli.batch import local
 from denoiser_cli.batch.settings import Settings
 from denoiser_cli.cli.app import main
@@ -194,6 +195,27 @@ def test_a_full_disk_keeps_the_old_output_and_leaves_nothing(denoise, monkeypatc
         "denoiser: a_denoised.png: cannot write: No space left on device\n",
     )
     assert (contents(), len(os.listdir())) == (before, 2)  # noqa: PTH208
+
+
+def test_two_writers_of_one_output_do_not_mix_and_a_dead_one_leaves_nothing(tmp_path):
+    target = tmp_path / "a.png"
+    dead = [atomic_write(target), atomic_write(target)]
+    for writer in dead:
+        writer.__enter__().write_bytes(b"half")
+    with atomic_write(target) as partial, partial.open("ab") as file:
+        file.write(b"whole")
+    assert contents(tmp_path) == {"a.png": b"whole"}
+
+
+@posix_only
+def test_a_pipe_is_refused_and_a_name_that_is_not_text_works(denoise):
+    save_photo(Path("in/a.png"))
+    os.mkfifo("in/pipe.png")
+    if sys.platform == "linux":
+        save_photo(Path(os.fsdecode(b"in/\xff.png")))
+    status, _, err = denoise("in", "-o", "out")
+    assert (status, set(contents("out"))) == (1, set(contents("in")))
+    assert "pipe.png: not a regular file" in err
 
 
 def test_a_dry_run_writes_nothing(denoise):

@@ -209,6 +209,7 @@ def test_cmyk_stays_cmyk_or_is_converted_with_a_note(tmp_path):
         result = opened(rewrite(tmp_path / "in.jpg", suffix=suffix))
         assert result.mode == "CMYK"
         assert psnr(np.asarray(result) / 255, np.asarray(opened(tmp_path / "in.jpg")) / 255) > 45
+    assert opened(rewrite(tmp_path / "out.tif", suffix=".jpg")).mode == "CMYK"
     assert "CMYK" in write_picture(read_picture(tmp_path / "in.jpg"), tmp_path / "rgb.png")[0]
     assert psnr(np.asarray(opened(tmp_path / "rgb.png")) / 255, noisy(sigma=0) / 255) > 40
 

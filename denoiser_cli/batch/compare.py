@@ -25,7 +25,7 @@ def side_by_side(before: Picture, after: Picture, transfer: str) -> Picture:
 def _shown(page: Page, levels: list[Levels]) -> np.ndarray:
     planes = page.planes()
     shown = np.empty(planes[0].shape, np.uint8)
-    for rows in strips(shown.shape[0], shown.shape[1]):
+    for rows in strips(*planes[0].shape[:2]):
         black_ink = levels[1].encode(planes[1][rows]) if page.colour == "cmyk" else 1
         shown[rows] = np.rint(levels[0].encode(planes[0][rows]) * black_ink * 255)
     return shown

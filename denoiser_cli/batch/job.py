@@ -50,7 +50,7 @@ def _run(job: Job, settings: Settings, worker: Worker) -> tuple[Status, list[str
     existing = [path for path in job.outputs if os.path.lexists(path)]
     if not settings.overwrite:
         for path in existing:
-            if not os.path.isfile(path) or read_stamp(path) != stamp():  # noqa: PTH113 (this one never raises)
+            if read_stamp(path) != stamp():
                 raise DenoiserError(
                     f"{path}: exists and was not made from {job.source} with these settings; --overwrite replaces it"
                 )

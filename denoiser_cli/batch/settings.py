@@ -5,18 +5,13 @@ from dataclasses import dataclass, field
 from denoiser_cli import __version__
 from denoiser_cli.api import Denoiser
 from denoiser_cli.batch.crop import Crop
+from denoiser_cli.engine.engine import EngineSettings
 from denoiser_cli.images import Limits
 from denoiser_cli.images.stamp import make_stamp
 
 
 @dataclass(frozen=True)
-class Settings:
-    model: str = "fast"
-    device: str = "auto"
-    precision: str = "auto"
-    tile: int | None = None
-    ensemble: bool = False
-    overlap: bool = False
+class Settings(EngineSettings):
     strength: float = 1.0
     luminance: float = 1.0
     colour: float = 1.0

@@ -61,7 +61,7 @@ def _cmyk_to_rgb(page: Page, icc: bytes | None) -> Page:
 
 def _fit_samples(page: Page, target: Format, lost: list[str]) -> Page:
     """Leave grey or RGB, and at most an alpha of the kind that the format expects."""
-    if page.colour != "rgb" and page.pixels.shape[2] > 1:
+    if page.colour == "grey" and page.pixels.shape[2] > 1:
         raise DenoiserError(f"{target.name} cannot hold {page.pixels.shape[2]} separate channels; write a TIFF")
     if page.extra is None:
         return page

@@ -23,7 +23,8 @@ def blame(path: Path, problem: str = "cannot read") -> Iterator[None]:
     except MemoryError as error:
         raise DenoiserError(f"{path}: not enough memory") from error
     except Exception as error:
-        cause = getattr(error, "strerror", None) or " ".join(str(error).split()) or type(error).__name__
+        text = error.args[0].decode(errors="replace") if error.args and isinstance(error.args[0], bytes) else str(error)
+        cause = getattr(error, "strerror", None) or " ".join(text.split()) or type(error).__name__
         raise DenoiserError(f"{path}: {problem}: {cause}") from error
 
 

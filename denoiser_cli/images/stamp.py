@@ -19,6 +19,8 @@ def make_stamp(*ingredients: object) -> bytes:
 def read_stamp(path: Path) -> bytes | None:
     """None for a file that this program did not write, or that cannot be read."""
     try:
+        if not path.is_file():  # opening a pipe would wait for ever
+            return None
         with path.open("rb") as file:
             head = file.read(_HEAD_BYTES)
             file.seek(max(0, file.seek(0, 2) - _TAIL_BYTES))
