@@ -10,6 +10,7 @@ from typing import get_args
 import numpy as np
 
 from denoiser_cli.engine.engine import Engine, EngineSettings
+from denoiser_cli.engine.highlights import blend_highlights, highlight_levels
 from denoiser_cli.engine.levels import Levels, choose_levels
 from denoiser_cli.engine.local_mean import restore_local_mean
 from denoiser_cli.engine.strength import Strength
@@ -80,6 +81,12 @@ class Denoiser:
         levels = replace(levels, strength=self.strength)
         ordinary = stored.dtype == np.uint8 and levels == Levels(0, 255, 255)
         result = self.engine.run(stored, None if ordinary else levels, progress)
+        if levels.reach > levels.peak:
+            # These pixels are counted already, but a caller stops the work from within `progress`.
+            highlights = self.engine.run(
+                stored, highlight_levels(levels), (lambda _: progress(0)) if progress else None
+            )
+            blend_highlights(result, highlights, levels)
         if levels.measured:
             restore_local_mean(stored, result, levels)
         return result

@@ -115,12 +115,11 @@ def test_strength_zero_returns_the_input(dtype):
     np.testing.assert_array_equal(Denoiser(strength=0)(array), array, strict=True)
 
 
-def test_strength_luminance_and_colour_share_out_the_change(denoiser):
+def test_strength_luminance_and_colour_share_out_the_change():
     picture = noisy()
-    full = denoiser(picture) - picture.astype(float)
-    half, luminance, colour = (
-        Denoiser(**{name: value})(picture) - picture.astype(float)
-        for name, value in (("strength", 0.5), ("colour", 0), ("luminance", 0))
+    choices = [{}, {"strength": 0.5}, {"colour": 0}, {"luminance": 0}]
+    full, half, luminance, colour = (
+        Denoiser(precision="fp32", **each)(picture) - picture.astype(float) for each in choices
     )
     assert np.abs(half - full / 2).max() <= 1.5
     assert np.abs(luminance + colour - full).max() <= 2

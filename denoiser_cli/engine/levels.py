@@ -9,6 +9,8 @@ from denoiser_cli import srgb
 from denoiser_cli.engine.strength import Strength
 from denoiser_cli.engine.survey import Survey
 
+_ONE_EXPOSURE, _FIRST_OF_TWO = 4.0, 2.0  # peaks, as multiples of white
+
 
 @dataclass(frozen=True)
 class Levels:
@@ -19,11 +21,16 @@ class Levels:
     ceiling: float | None = None  # the largest integer that the file can store, if less than the type's
     linear: bool = False
     peak: float = 1.0  # linear only: the brightest value shown to the network, as a multiple of white
+    reach: float = 1.0  # likewise the brightest in the picture; any beyond `peak` need a second exposure
     measured: bool = False  # the values are quantities, whose local mean has to hold
     strength: Strength = field(default_factory=Strength)
 
+    def unit(self, stored: np.ndarray) -> np.ndarray:
+        """Black as 0 and white as 1, with no curve and no clipping."""
+        return (stored.astype(working_type(stored)) - self.black) / (self.white - self.black)
+
     def encode(self, stored: np.ndarray) -> np.ndarray:
-        unit = (stored.astype(working_type(stored)) - self.black) / (self.white - self.black)
+        unit = self.unit(stored)
         if stored.dtype.kind == "f":
             unit = _fill_gaps(unit)
         unit = unit.clip(0, self.peak).astype(np.float32, copy=False)
@@ -77,7 +84,9 @@ def choose_levels(
         if in_range and survey.share_at(white) > 1e-4 and survey.quantile(0.5) > white / 100:
             return replace(nominal, linear=True)  # a finished picture, clipped at white and merely stored as light
         bright = max(min(survey.quantile(0.95) - low, 8 * (survey.median_above(low) - low)), (high - low) / 1e4)
-        return replace(nominal, black=low, white=low + bright, linear=True, peak=(high - low) / bright, measured=True)
+        reach = (high - low) / bright
+        peak = reach if reach <= _ONE_EXPOSURE else _FIRST_OF_TWO
+        return replace(nominal, black=low, white=low + bright, linear=True, peak=peak, reach=reach, measured=True)
     if in_range:
         clipped = survey.share_at(0) + survey.share_at(white) > 1e-4
         return replace(nominal, measured=planes[0].shape[2] == 1 and not clipped)
