@@ -134,7 +134,7 @@ def _live_status(quiet: bool) -> Iterator[Callable[["Status"], None]]:
 def _describe(status: "Status") -> str:
     record = status.record
     psnr = next((row["validation_psnr"] for row in reversed(record.log) if "validation_psnr" in row), 0)
-    left = timedelta(seconds=round(record.seconds * (1 / status.progress - 1))) if status.progress > 0.002 else "?"
+    left = timedelta(seconds=round(status.seconds_left)) if record.step > 1 else "?"
     return (
         f"step {record.step}  loss {status.loss:.4g}  {psnr:.2f} dB (start {record.start_psnr:.2f})  "
         f"{status.steps_per_second:.1f} steps/s  {left} left"

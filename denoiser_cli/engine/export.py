@@ -6,6 +6,7 @@ from dataclasses import asdict
 from io import BytesIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 from zipfile import ZipFile, ZipInfo
 
 import torch
@@ -27,18 +28,26 @@ class _OnTiles(nn.Module):
         return from_unit(self.network(to_unit(tiles)), tiles.dtype)
 
 
+def _pixel_shuffle(node: Any) -> Any:
+    """At a free size the converter would make reshapes and transposes of it, which cost twice as much."""
+    side = int(node.get_values_from_const_input(1, dtype=int))
+    return openvino.opset13.depth_to_space(node.get_input(0), "depth_first", side).outputs()
+
+
 def export(path: Path, variant: Variant) -> bytes:
     """A zip file of the graph, its weights and its geometry. An 'int8' graph takes 8-bit tiles, a 'float' one floats."""
     from openvino._offline_transformations import compress_quantize_weights_transformation
+    from openvino.frontend import ConversionExtension
     from openvino.tools.ovc import convert_model
 
     network = checkpoint.load(path).network
     freeze(network, integer=variant == "int8")
     geometry = geometry_of(network)
-    shape = (2, 2 * geometry.multiple, 3 * geometry.multiple, geometry.channels)
+    shape = (1, geometry.multiple, 2 * geometry.multiple, geometry.channels)
     example = torch.zeros(shape, dtype=torch.uint8 if variant == "int8" else torch.float32)
+    free, shuffle = [-1, -1, -1, geometry.channels], ConversionExtension("aten::pixel_shuffle", _pixel_shuffle)
     with torch.no_grad(), warnings.catch_warnings(action="ignore"):
-        model = convert_model(_OnTiles(network).eval(), example_input=example, input=[-1, -1, -1, geometry.channels])
+        model = convert_model(_OnTiles(network).eval(), example_input=example, input=free, extension=shuffle)
     compress_quantize_weights_transformation(model)
 
     file = BytesIO()

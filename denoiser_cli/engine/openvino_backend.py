@@ -15,13 +15,15 @@ from denoiser_cli.settings import require
 
 MOST_PIXELS = 1_300_000  # larger tiles save less in margins than they lose in cache misses
 _HINTS = {"fp32": "f32", "bf16": "bf16", "fp16": "f16", "int8": "f32"}
+# A call uses every core anyway, and OpenVINO deadlocks if two threads hand it their first arrays at once.
+_ONE_AT_A_TIME = Lock()
 
 
 class OpenVINOBackend:
     threads = 2  # one prepares a tile while the other's runs
 
     def __init__(self, path: Path, precision: str) -> None:
-        self._path, self._core, self._lock = path, openvino.Core(), Lock()
+        self._path, self._core = path, openvino.Core()
         able = self._core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
         integer = is_integer_ready(path) and platform.machine().lower() in ("x86_64", "amd64")
         require(integer or precision != "int8", f"{path.name}: int8 needs a model trained for it, and an x86 CPU")
@@ -33,22 +35,23 @@ class OpenVINOBackend:
         self._compiled: dict[Variant, Any] = {}
         self.geometry = self._graphs[variant].geometry
         self.most_pixels = min(CPU_WORKING_BYTES // self.geometry.bytes_per_pixel, MOST_PIXELS)
-        self._model(variant)
+        with _ONE_AT_A_TIME:
+            self._model(variant)
 
     def _model(self, variant: Variant) -> Any:
-        with self._lock:
-            if variant not in self._compiled:
-                graph = self._graphs.pop(variant, None) or load_graph(self._path, variant)
-                model = self._core.read_model(graph.xml, graph.weights)
-                hint = _HINTS["int8" if variant == "int8" else self._float]
-                settings = {"INFERENCE_PRECISION_HINT": hint, "ENABLE_CPU_PINNING": False}
-                self._compiled[variant] = self._core.compile_model(model, "CPU", settings)
-            return self._compiled[variant]
+        if variant not in self._compiled:
+            graph = self._graphs.pop(variant, None) or load_graph(self._path, variant)
+            model = self._core.read_model(graph.xml, graph.weights)
+            hint = _HINTS["int8" if variant == "int8" else self._float]
+            settings = {"INFERENCE_PRECISION_HINT": hint, "ENABLE_CPU_PINNING": False}
+            self._compiled[variant] = self._core.compile_model(model, "CPU", settings)
+        return self._compiled[variant]
 
     def __call__(self, tiles: np.ndarray) -> np.ndarray:
         """Only 8-bit tiles go through int8: its rounding would show in deeper ones."""
         eight_bit = tiles.dtype == np.uint8
         if eight_bit and not self._integer:
             return np.rint(self(tiles / np.float32(255)).clip(0, 1) * 255).astype(np.uint8)
-        request = self._model("int8" if eight_bit else "float").create_infer_request()
-        return request.infer([tiles], share_inputs=True, share_outputs=True)[0]
+        with _ONE_AT_A_TIME:
+            request = self._model("int8" if eight_bit else "float").create_infer_request()
+            return request.infer([tiles], share_inputs=True, share_outputs=True)[0]

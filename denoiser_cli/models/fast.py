@@ -46,13 +46,6 @@ def _stages(widths: tuple[int, ...], counts: tuple[int, ...]) -> nn.ModuleList:
     return nn.ModuleList(nn.Sequential(*(Block(width) for _ in range(count))) for width, count in pairs)
 
 
-def _double(x: Tensor) -> Tensor:
-    """Pixel shuffle with each of the four pixels' channels side by side, a plain copy in channels-last memory."""
-    batch, channels, height, width = x.shape
-    x = x.reshape(batch, 2, 2, channels // 4, height, width).permute(0, 4, 1, 5, 2, 3)
-    return x.reshape(batch, height * 2, width * 2, channels // 4).permute(0, 3, 1, 2)
-
-
 class Fast(Network):
     presets: ClassVar = {
         "default": FastConfig(),
@@ -83,5 +76,5 @@ class Fast(Network):
             skips.append(x)
             x = encoder(self.grid(down(x)))
         for up, decoder in zip(self.ups[::-1], self.decoders[::-1], strict=True):
-            x = decoder(self.grid(_double(self.grid(up(x))) + skips.pop()))
+            x = decoder(self.grid(skips.pop() + F.pixel_shuffle(self.grid(up(x)), 2)))
         return noisy + F.pixel_shuffle(self.tail(x), 2).float() / 16

@@ -5,6 +5,7 @@ network learns to fit its features to it. Floating-point inference keeps the cla
 """
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 STEP = 1 / 32
@@ -28,7 +29,7 @@ class OnGrid(nn.Module):
         if self.integer:
             return torch.fake_quantize_per_tensor_affine(x, STEP, 0, self.low, self.high)
         if self.training:
-            return _round_through(x.clamp(self.low * STEP, self.high * STEP), STEP)
+            return _round_through(F.hardtanh(x, self.low * STEP, self.high * STEP), STEP)
         return x.clamp_(self.low * STEP, self.high * STEP)
 
 

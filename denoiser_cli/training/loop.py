@@ -33,6 +33,7 @@ class Status:
     progress: float  # 0..1
     loss: float
     steps_per_second: float
+    seconds_left: float
 
 
 @contextmanager
@@ -141,7 +142,7 @@ def train(
             and record.step - validated_at >= FEWEST_STEPS_BETWEEN
         )
         row_due = validate or int(progress * LOG_ROWS) > int(before * LOG_ROWS)
-        if row_due or stopped or record.seconds - reported_at > 1:
+        if row_due or stopped or record.seconds - reported_at > 2:
             loss = float(torch.stack(losses).mean())
             if not math.isfinite(loss):
                 kept = f"kept the best weights, of step {record.best_step}"
@@ -149,9 +150,10 @@ def train(
             if row_due:
                 keeper.log({"rate": float(f"{rate:.4g}"), "loss": float(f"{loss:.5g}")}, validate)
                 losses = []
-            report(
-                Status(record, progress, loss, (record.step - reported_step) / (record.seconds - reported_at + 1e-9))
-            )
+            speed = (record.step - reported_step) / (record.seconds - reported_at + 1e-9)
+            by_steps = (recipe.steps - record.step) / speed if recipe.steps else math.inf
+            by_time = recipe.minutes * 60 - record.seconds if recipe.minutes else math.inf
+            report(Status(record, progress, loss, speed, max(min(by_steps, by_time), 0)))
             reported_at, reported_step = record.seconds, record.step
         if progress == 1 or stopped or record.seconds - saved_at > SECONDS_BETWEEN_SAVES:
             keeper.save_state()
