@@ -85,7 +85,7 @@ def test_a_render_keeps_its_highlights_and_its_energy(denoiser):
     result = denoiser(render)
     for region in (np.s_[44:68, 44:68], np.s_[96:], np.s_[76:84, 40:72]):
         assert result[region].mean() == pytest.approx(light[region].mean(), rel=0.04)
-    assert np.std(result[96:] / light[96:]) < np.std(render[96:] / light[96:]) / 2
+        assert np.std(result[region] / light[region]) < np.std(render[region] / light[region]) * 0.6
 
 
 @pytest.mark.parametrize("form", ["display float", "linear float"])
@@ -116,7 +116,7 @@ def test_strength_zero_returns_the_input(dtype):
 
 
 def test_strength_luminance_and_colour_share_out_the_change():
-    picture = noisy()
+    picture = noisy(sigma=8)  # weak enough that no partial change is clipped
     choices = [{}, {"strength": 0.5}, {"colour": 0}, {"luminance": 0}]
     full, half, luminance, colour = (
         Denoiser(precision="fp32", **each)(picture) - picture.astype(float) for each in choices

@@ -78,7 +78,7 @@ def choose_levels(
     linear = transfer == "linear"
     if transfer == "auto":
         # Integers are nearly always fit to be seen as they are. The curve is for when it would hide the shadows' noise.
-        linear = survey.looks_linear() and (floating or survey.shadow_noise() < (high - low) / 255)
+        linear = survey.looks_linear(floating and low >= 0) and (floating or survey.shadow_noise() < (high - low) / 255)
     in_range = dtype.kind != "i" and not scientific and low >= 0 and white / 2 < high <= white
     if linear:
         if in_range and survey.share_at(white) > 1e-4 and survey.quantile(0.5) > white / 100:

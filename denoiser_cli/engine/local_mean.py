@@ -52,7 +52,10 @@ def _loss_rates(stored: np.ndarray, result: np.ndarray, levels: Levels) -> np.nd
     blurred = padded[:-2] + 2 * padded[1:-1] + padded[2:]
     blurred = blurred[:, :-2] + 2 * blurred[:, 1:-1] + blurred[:, 2:]
     rates = blurred[..., 0] / np.maximum(blurred[..., 1], 1e-20)
-    return rates.clip(-_LARGEST_GAIN, _LARGEST_GAIN) if levels.linear else rates
+    if levels.linear:
+        return rates.clip(-_LARGEST_GAIN, _LARGEST_GAIN)
+    rates[..., round(1 / _TIER) :] = 0  # at the top a bias is negligible, and saturation has falsified the input's mean
+    return rates
 
 
 def _apply(rates: np.ndarray, result: np.ndarray, levels: Levels) -> None:

@@ -33,15 +33,18 @@ class Survey:
         reach = (high - low) / 2 or np.inf
         return max(self.quantile(0), low - reach), min(self.quantile(1), high + reach)
 
-    def looks_linear(self) -> bool:
-        """Whether the values span too many stops to show, or the sRGB curve would make their noise more even."""
+    def looks_linear(self, likely: bool) -> bool:
+        """Whether the values span too many stops to show, or the sRGB curve would make their noise more even.
+
+        `likely` says which way a close call goes.
+        """
         low, high = self.bounds()
         if high - low > 16 * (self.quantile(0.9) - low) > 0:
             return True
         if len(self._blocks) < _LEAST_BLOCKS:
             return False
         unit = ((self._blocks - low) / (high - low)).clip(0, 1)
-        return _unevenness(srgb.from_linear(unit)) < _unevenness(unit) - 0.1
+        return _unevenness(srgb.from_linear(unit)) < _unevenness(unit) + (0.25 if likely else -0.1)
 
     def shadow_noise(self) -> float:
         """The noise's standard deviation in the darkest quarter, in stored units."""
