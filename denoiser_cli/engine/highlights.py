@@ -10,7 +10,7 @@ import numpy as np
 from denoiser_cli.engine.levels import Levels
 from denoiser_cli.strips import strips
 
-_DARKER = 16
+_DARKER = 64
 
 
 def highlight_levels(levels: Levels) -> Levels:

@@ -12,7 +12,7 @@ from denoiser_cli.strips import strips
 
 _BLOCK = 16  # with the blur, about a Gaussian of 14 pixels: too wide to bring visible noise back
 _TIER = 0.5  # of the display range
-_LARGEST_GAIN = 0.5  # so that a removed firefly does not become a blotch
+_GAINS = (-0.5, 1.0)  # at most a stop either way, so that a removed firefly does not become a blotch
 
 
 def restore_local_mean(stored: np.ndarray, result: np.ndarray, levels: Levels) -> None:
@@ -53,7 +53,7 @@ def _loss_rates(stored: np.ndarray, result: np.ndarray, levels: Levels) -> np.nd
     blurred = blurred[:, :-2] + 2 * blurred[:, 1:-1] + blurred[:, 2:]
     rates = blurred[..., 0] / np.maximum(blurred[..., 1], 1e-20)
     if levels.linear:
-        return rates.clip(-_LARGEST_GAIN, _LARGEST_GAIN)
+        return rates.clip(*_GAINS)
     rates[..., round(1 / _TIER) :] = 0  # at the top a bias is negligible, and saturation has falsified the input's mean
     return rates
 
