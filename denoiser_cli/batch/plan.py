@@ -62,7 +62,7 @@ def make_plan(inputs: Sequence[Path], output: Path | None, compare: bool = False
     if all(job.source in earlier for job in jobs):
         earlier = set()
     plan.settled += [Outcome(source, None, "ignored") for source in sorted(earlier)]
-    plan.jobs = _without_clashes([job for job in jobs if job.source not in earlier])
+    plan.jobs = without_clashes([job for job in jobs if job.source not in earlier])
     return plan
 
 
@@ -113,7 +113,7 @@ def _identity(path: Path) -> tuple[int, int] | str | None:
     return (status.st_dev, status.st_ino) if status.st_ino else os.path.realpath(path)
 
 
-def _without_clashes(jobs: list[Job]) -> list[Job]:
+def without_clashes(jobs: list[Job]) -> list[Job]:
     """Drops a job that repeats another, and raises on any other two that meet."""
     real = cache(os.path.realpath)
     sources = {_identity(job.source): job.source for job in jobs}

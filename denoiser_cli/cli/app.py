@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from denoiser_cli import __version__
+from denoiser_cli.cli import console
 from denoiser_cli.cli.denoise import denoise
 from denoiser_cli.cli.evaluate import evaluate
 from denoiser_cli.cli.models import models
@@ -38,7 +39,8 @@ def main() -> None:
     try:
         app(prog_name="denoiser")
     except DenoiserError as error:
-        print(f"denoiser: {error}", file=sys.stderr)
+        console.message(f"denoiser: {error}")
         sys.exit(error.exit_status)
     except OSError as error:  # a path that cannot even be looked at: no permission, or too long a name
-        sys.exit(f"denoiser: {error.filename}: {error.strerror}" if error.filename else f"denoiser: {error}")
+        console.message(f"denoiser: {error.filename}: {error.strerror}" if error.filename else f"denoiser: {error}")
+        sys.exit(1)

@@ -5,13 +5,20 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TextIO
 
+_ESCAPES = {code: repr(chr(code))[1:-1] for code in (*range(32), *range(127, 160))}  # a file's name may hold them
 
-def result(text: str) -> None:
+
+def result(line: str) -> None:
+    _write(sys.stdout, line.translate(_ESCAPES))
+
+
+def message(line: str) -> None:
+    _write(sys.stderr, line.translate(_ESCAPES))
+
+
+def document(text: str) -> None:
+    """A table or a record, whose maker has already escaped what users wrote."""
     _write(sys.stdout, text)
-
-
-def message(text: str) -> None:
-    _write(sys.stderr, text)
 
 
 def _write(stream: TextIO, text: str) -> None:

@@ -117,7 +117,7 @@ def denoise(
         counts = summary.count(outcomes)
         console.message(", ".join(f"{number} {_SUMMARY[status]}" for status, number in counts.items() if number))
     if json_to_stdout:
-        console.result(summary.to_json(outcomes, settings))
+        console.document(summary.to_json(outcomes, settings))
     elif json:
         with atomic_write(json) as partial:
             partial.write_text(summary.to_json(outcomes, settings) + "\n", encoding="utf-8")

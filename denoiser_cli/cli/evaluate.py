@@ -105,7 +105,7 @@ def evaluate(
         if per_picture:
             _print_table(tables.summary(scores, per_picture=True))
         _print_table(tables.summary(scores))
-        console.result("\n".join(f"{topic}: {text}" for topic, text in scores.protocol_text.items()))
+        console.document("\n".join(f"{topic}: {text}" for topic, text in scores.protocol_text.items()))
     for line in scores.failures + scores.misses:
         console.message(f"denoiser: {line}")
     for target, render in ((json, to_json), (csv, tables.to_csv), (markdown, tables.to_markdown)):
@@ -135,4 +135,4 @@ def _print_table(summary: "Summary") -> None:
     screen = Console(width=UNLIMITED_WIDTH, markup=False, highlight=False, emoji=False)
     with screen.capture() as captured:
         screen.print(table)
-    console.result(captured.get())
+    console.document(captured.get())

@@ -31,7 +31,7 @@ def check_targets(targets: list[Path], protected: Iterable[Path], stamp: str, ov
 def deliver(text: str, target: Path) -> None:
     """A file name in the text that is not valid Unicode is written with escapes."""
     if target == STANDARD_OUTPUT:
-        console.result(text.replace("\r\n", "\n").removesuffix("\n"))
+        console.document(text.replace("\r\n", "\n").removesuffix("\n"))
         return
     with atomic_write(target) as partial:
         partial.write_bytes(text.encode(errors="backslashreplace"))

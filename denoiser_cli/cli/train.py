@@ -1,7 +1,6 @@
 """`denoiser train`."""
 
 import signal
-import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -12,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from denoiser_cli.cli import options
+from denoiser_cli.cli import console, options
 from denoiser_cli.settings import require
 
 if TYPE_CHECKING:
@@ -59,6 +58,7 @@ def train(
     numbers = {"steps": steps, "minutes": minutes, "seed": seed}
     settings: dict[str, Any] = dict(map(parse_assignment, assignments or []))
     settings |= {key: value for key, value in (flags | numbers).items() if value is not None}
+    console.silence_libraries()
     sources = find_sources(paths or [], (noisy, clean) if noisy and clean else None)
     require(not (noise and sources[0].noisy), "--noise is for clean pictures; pairs bring their own")
 
@@ -73,15 +73,15 @@ def train(
             size = sum(parameter.numel() for parameter in run.network.parameters())
             data = f"{len(sources)} {'pairs' if sources[0].noisy else 'pictures'}"
             start = f", from step {run.record.step}" if run.resumed else ""
-            print(f"Training {run.recipe.model} ({size:,} parameters) on {data}, on {chosen}{start}", file=sys.stderr)
+            console.message(f"Training {run.recipe.model} ({size:,} parameters) on {data}, on {chosen}{start}")
         with _stop_on_signal() as stop, _live_status(quiet) as report:
             finished = loop.train(run, sources, chosen, report, stop)
     record = run.record
     if not finished:
-        print(f"denoiser: stopped at step {record.step}; add --resume to go on", file=sys.stderr)
+        console.message(f"denoiser: stopped at step {record.step}; add --resume to go on")
         raise typer.Exit(130)
     if not quiet:
-        print(
+        console.result(
             f"{output}: {record.best_psnr:.2f} dB on held-back samples at step {record.best_step} of {record.step} "
             f"(starting model {record.start_psnr:.2f}, noisy input {record.input_psnr:.2f}); log in {log_path(output)}"
         )
@@ -114,10 +114,10 @@ def _live_status(quiet: bool) -> Iterator[Callable[["Status"], None]]:
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TextColumn
 
-    console = Console(stderr=True)
-    hidden = quiet or not console.is_terminal
+    terminal = Console(stderr=True)
+    hidden = quiet or not terminal.is_terminal
     printed_at = -float("inf")
-    with Progress(BarColumn(15), TextColumn("{task.description}"), console=console, disable=hidden) as bar:
+    with Progress(BarColumn(15), TextColumn("{task.description}"), console=terminal, disable=hidden) as bar:
         task = bar.add_task("loading pictures", total=1)
 
         def report(status: "Status") -> None:
@@ -125,7 +125,7 @@ def _live_status(quiet: bool) -> Iterator[Callable[["Status"], None]]:
             line = _describe(status)
             bar.update(task, completed=status.progress, description=line)
             if hidden and not quiet and (time.monotonic() - printed_at > SECONDS_BETWEEN_LINES or status.progress == 1):
-                print(line, file=sys.stderr)
+                console.message(line)
                 printed_at = time.monotonic()
 
         yield report

@@ -109,7 +109,9 @@ class Engine:
 
     def _batches(self, pixels: np.ndarray, most_pixels: int) -> list[list[Tile]]:
         by_shape = defaultdict(list)
-        for tile in plan_tiles(*pixels.shape[:2], self.backend.geometry, self.settings.tile, most_pixels):
+        for tile in plan_tiles(
+            pixels.shape[0], pixels.shape[1], self.backend.geometry, self.settings.tile, most_pixels
+        ):
             by_shape[tile.shape].append(tile)
         batches = []
         for (height, width), tiles in by_shape.items():

@@ -2,7 +2,9 @@
 
 import json
 import warnings
+from collections.abc import Callable
 from dataclasses import asdict
+from functools import partial
 from io import BytesIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -28,14 +30,13 @@ class _OnTiles(nn.Module):
         return from_unit(self.network(to_unit(tiles)), tiles.dtype)
 
 
-def _pixel_shuffle(node: Any) -> Any:
-    """At a free size the converter would make reshapes and transposes of it, which cost twice as much."""
-    side = int(node.get_values_from_const_input(1, dtype=int))
-    return openvino.opset13.depth_to_space(node.get_input(0), "depth_first", side).outputs()
+def _as_native(operation: Callable[..., Any], node: Any) -> Any:
+    """A pixel shuffle. At a free size the converter would make reshapes and transposes of it, at twice the cost."""
+    return operation(node.get_input(0), "depth_first", int(node.get_values_from_const_input(1, dtype=int))).outputs()
 
 
 def export(path: Path, variant: Variant) -> bytes:
-    """A zip file of the graph, its weights and its geometry. An 'int8' graph takes 8-bit tiles, a 'float' one floats."""
+    """A zip file of the graph, its weights and its geometry. 'int8' graphs take 8-bit tiles, 'float' ones floats."""
     from openvino._offline_transformations import compress_quantize_weights_transformation
     from openvino.frontend import ConversionExtension
     from openvino.tools.ovc import convert_model
@@ -45,9 +46,13 @@ def export(path: Path, variant: Variant) -> bytes:
     geometry = geometry_of(network)
     shape = (1, geometry.multiple, 2 * geometry.multiple, geometry.channels)
     example = torch.zeros(shape, dtype=torch.uint8 if variant == "int8" else torch.float32)
-    free, shuffle = [-1, -1, -1, geometry.channels], ConversionExtension("aten::pixel_shuffle", _pixel_shuffle)
+    free = [-1, -1, -1, geometry.channels]
+    shuffles = [
+        ConversionExtension("aten::pixel_shuffle", partial(_as_native, openvino.opset13.depth_to_space)),
+        ConversionExtension("aten::pixel_unshuffle", partial(_as_native, openvino.opset13.space_to_depth)),
+    ]
     with torch.no_grad(), warnings.catch_warnings(action="ignore"):
-        model = convert_model(_OnTiles(network).eval(), example_input=example, input=free, extension=shuffle)
+        model = convert_model(_OnTiles(network).eval(), example_input=example, input=free, extension=shuffles)
     compress_quantize_weights_transformation(model)
 
     file = BytesIO()

@@ -13,7 +13,7 @@ OVERLAP_WINDOW = 96
 
 def fitted(network: Pass, geometry: Geometry, tiles: np.ndarray) -> np.ndarray:
     """Any size, and grey or colour whichever the network takes."""
-    count, height, width, channels = tiles.shape
+    _, height, width, channels = tiles.shape
     if channels > geometry.channels:
         return np.concatenate([fitted(network, geometry, tiles[..., [index]]) for index in range(channels)], 3)
     extra = [(0, geometry.rounded(size) - size) for size in (height, width)]
@@ -35,7 +35,7 @@ def ensemble(network: Pass, tiles: np.ndarray) -> np.ndarray:
 
 
 def overlapped(network: Pass, tiles: np.ndarray) -> np.ndarray:
-    """The HWformer release's test: windows a quarter apart, their middle halves averaged, the borders from flush ones."""
+    """The HWformer release's test: the mean of the middle halves of windows that lie a quarter apart."""
     total, votes = np.zeros_like(tiles), np.zeros((*tiles.shape[1:3], 1), np.float32)
     columns = _overlapping(tiles.shape[2])
     for top, rows in _overlapping(tiles.shape[1]):

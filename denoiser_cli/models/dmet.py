@@ -75,10 +75,8 @@ class ChannelBranch(nn.Module):
 
     def forward(self, tokens: Tensor) -> Tensor:
         tokens = self.bottleneck(tokens)
-        if self.training:
-            pooled = self.squeeze(tokens.mean((1, 2), keepdim=True))
-        else:  # a mean and a linear layer commute, and this order averages a sixth of the channels
-            pooled = _local_mean(self.squeeze(tokens))
+        squeezed = self.squeeze(tokens)  # commutes with the mean, which then covers a sixth of the channels
+        pooled = squeezed.mean((1, 2), keepdim=True) if self.training else _local_mean(squeezed)
         return tokens * self.excite(F.gelu(pooled)).sigmoid()
 
 

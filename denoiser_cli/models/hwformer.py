@@ -61,16 +61,11 @@ def _conv(inputs: int, outputs: int, kernel: int = 3) -> nn.Conv2d:
 
 def _fold(features: Tensor, cell: int) -> Tensor:
     """B x C x H x W -> B x H/cell x W/cell x (C * cell * cell) tokens."""
-    batch, channels, height, width = features.shape
-    cells = features.reshape(batch, channels, height // cell, cell, width // cell, cell)
-    return cells.permute(0, 2, 4, 1, 3, 5).flatten(3)
+    return F.pixel_unshuffle(features, cell).permute(0, 2, 3, 1)
 
 
 def _unfold(tokens: Tensor, cell: int) -> Tensor:
-    """The inverse of `_fold`, in channels-last memory."""
-    batch, height, width, _ = tokens.shape
-    cells = tokens.reshape(batch, height, width, -1, cell, cell).permute(0, 1, 4, 2, 5, 3)
-    return cells.reshape(batch, height * cell, width * cell, -1).permute(0, 3, 1, 2)
+    return F.pixel_shuffle(tokens.permute(0, 3, 1, 2), cell).contiguous(memory_format=torch.channels_last)
 
 
 class HeadBlock(nn.Module):

@@ -13,6 +13,7 @@ from denoiser_cli.noise.draws import Draws
 
 MID_GREY = 0.46  # 18% of white, in sRGB
 PROBE_SIDE, PROBE_NOISE = 24, 1e-3
+BAND_ROWS, BAND_MARGIN = 256, 16
 
 
 def _neighbours(plane: Tensor, distance: int) -> tuple[Tensor, Tensor, Tensor, Tensor]:
@@ -39,7 +40,6 @@ class _Camera:
     """One set of processing choices per sample."""
 
     def __init__(self, sigma: Tensor, draws: Draws) -> None:
-        self.draws = draws
         uniform, chance = draws.uniform, draws.chance
         # Strong noise mostly comes from a plain raw conversion: a camera's own JPEG reduces it, and sharpens.
         raw_look = uniform(0, 1) < (0.1 + sigma / 35).clamp(max=0.8)
@@ -93,13 +93,13 @@ class _Camera:
         red, blue = blotches.split(1, 1)
         return coarse + self.fine_share * fine + torch.cat([red, -(0.299 * red + 0.114 * blue) / 0.587, blue], 1)
 
-    def noise(self, clean: Tensor, amplitude: Tensor | float) -> Tensor:
-        """What a shot of `clean` differs by, given the sensor noise's standard deviation at white."""
+    def noise(self, clean: Tensor, white_noise: Tensor) -> Tensor:
+        """What a shot of `clean` differs by, given the noise that each sensor pixel would have at white."""
         toned = torch.where(self.s_curve, 0.5 - ((1 - 2 * clean).asin() / 3).sin(), clean)
         linear, bayer = to_linear(toned), _bayer(clean)
         scene = (self._saturate(linear, 1 / self.saturation) * bayer).sum(1, keepdim=True)
         gain = (self.gains * bayer).sum(1, keepdim=True)
-        noise = self.draws.normal(1, *clean.shape[2:]) * amplitude * (gain * (scene + gain * self.read_floor)).sqrt()
+        noise = white_noise * (gain * (scene + gain * self.read_floor)).sqrt()
         noise = torch.where(self.clips_black, noise.maximum(-scene), noise)
         linear = linear + self._saturate(self._demosaic(noise, scene, bayer), self.saturation)
         shot = to_srgb(linear.clamp(0, 1))
@@ -113,12 +113,21 @@ def camera(clean: Tensor, sigma: Tensor, draws: Draws) -> Tensor:
     channels, height, width = clean.shape[1:]
     model = _Camera(sigma, draws)
 
-    def noise(picture: Tensor, amplitude: Tensor | float) -> Tensor:
-        colour = model.noise(picture.expand(-1, 3, -1, -1), amplitude)
+    def noise(picture: Tensor, white_noise: Tensor) -> Tensor:
+        colour = model.noise(picture.clamp(0, 1).expand(-1, 3, -1, -1), white_noise)
         return colour if channels == 3 else luma(colour)
 
     # Each camera passes on another share of the sensor's noise: measure it on a grey card.
-    card = clean.new_full((len(clean), 1, PROBE_SIDE, PROBE_SIDE), MID_GREY)
-    response = noise(card, PROBE_NOISE).square().mean((1, 2, 3), keepdim=True).sqrt() / PROBE_NOISE
-    padded = F.pad(clean.clamp(0, 1), (0, max(3 - width, 0), 0, max(3 - height, 0)), mode="replicate")
-    return clean + noise(padded, sigma / 255 / response)[..., :height, :width]
+    probe = draws.normal(1, PROBE_SIDE, PROBE_SIDE) * PROBE_NOISE
+    response = (
+        noise(torch.full_like(probe, MID_GREY), probe).square().mean((1, 2, 3), keepdim=True).sqrt() / PROBE_NOISE
+    )
+
+    noisy = F.pad(clean, (0, max(3 - width, 0), 0, max(3 - height, 0)), mode="replicate")
+    white_noise = draws.normal(1, *noisy.shape[2:]) * (sigma / 255 / response)
+    bands = []
+    for top in range(0, height, BAND_ROWS):  # a large photo would need 150 bytes a pixel in one piece
+        rows = slice(max(top - BAND_MARGIN, 0), top + BAND_ROWS + BAND_MARGIN)
+        band = noisy[:, :, rows] + noise(noisy[:, :, rows], white_noise[:, :, rows])
+        bands.append(band[:, :, top - rows.start :][:, :, :BAND_ROWS])
+    return torch.cat(bands, 2)[..., :height, :width]

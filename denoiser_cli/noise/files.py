@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from denoiser_cli import __version__
-from denoiser_cli.batch.plan import Job, Outcome, Plan, _without_clashes, make_plan
+from denoiser_cli.batch.plan import Job, Outcome, Plan, make_plan, without_clashes
 from denoiser_cli.errors import DenoiserError, UsageError
 from denoiser_cli.images import read_picture, write_picture
 from denoiser_cli.images.files import blame
@@ -73,7 +73,7 @@ def plan_noise(inputs: Sequence[Path], output: Path | None, form: NoiseForm, pai
             jobs.append(PairJob(job.source, target, clean_copy=_lossless_name(job.source, copy, NoiseForm.STORED)))
         else:
             jobs.append(Job(job.source, target))
-    return Plan(_without_clashes(jobs), [outcome for plan in plans for outcome in plan.settled])
+    return Plan(without_clashes(jobs), [outcome for plan in plans for outcome in plan.settled])
 
 
 def _without_suffix(path: Path) -> str:

@@ -18,7 +18,7 @@ def _colour(rng: Generator) -> tuple[int, ...]:
 def _field(rng: Generator, side: int, cells: int, channels: int = 3) -> np.ndarray:
     """Smooth random values of about unit spread, side x side x channels."""
     planes = rng.normal(size=(channels, cells, cells)).astype(np.float32)
-    return np.dstack([Image.fromarray(plane).resize((side, side), Image.Resampling.BICUBIC) for plane in planes])
+    return np.dstack([np.array(Image.fromarray(one).resize((side, side), Image.Resampling.BICUBIC)) for one in planes])
 
 
 def _reduced(picture: Image.Image) -> np.ndarray:
@@ -80,7 +80,7 @@ def _page(rng: Generator) -> np.ndarray:
     font = ImageFont.load_default(size)
     while top < SIDE:
         letters = rng.choice(list(string.ascii_lowercase * 3 + string.printable[:80] + " " * 25), 60)
-        pen.text((rng.integers(-10, 40), top), "".join(letters), ink, font)
+        pen.text((int(rng.integers(-10, 40)), top), "".join(letters), ink, font)
         top += int(size * rng.uniform(1.1, 2))
     return np.asarray(picture, np.float32)
 
@@ -98,7 +98,7 @@ def _stars(rng: Generator) -> np.ndarray:
 
 def _plain(rng: Generator) -> np.ndarray:
     """A flat colour or a gentle gradient."""
-    return np.float32(_colour(rng)) + _field(rng, SIDE, 2) * rng.choice([0, 0, 5, 25])
+    return np.array(_colour(rng)) + _field(rng, SIDE, 2) * rng.choice([0, 0, 5, 25])
 
 
 _KINDS = [_leaves] * 6 + [_facade] * 7 + [_page] * 2 + [_stars] * 2 + [_plain] * 3

@@ -28,13 +28,13 @@ def _orthogonalised(matrices: Tensor) -> Tensor:
 class Optimiser:
     def __init__(self, network: Network, recipe: Recipe, dtype: torch.dtype) -> None:
         self.weight_decay, self.dtype = recipe.weight_decay, dtype
-        self.groups: dict[torch.Size, list[torch.nn.Parameter]] = defaultdict(list)
+        self.groups: dict[torch.Size, list[Tensor]] = defaultdict(list)
         hidden = network.hidden_matrices() if recipe.optimiser == "muon" else []
         for matrix in hidden:
             self.groups[matrix.shape].append(matrix)
         self.momenta = [group[0].new_zeros(len(group), *shape).flatten(2) for shape, group in self.groups.items()]
 
-        self.others = [one for one in network.parameters() if all(one is not matrix for matrix in hidden)]
+        self.others: list[Tensor] = [one for one in network.parameters() if all(one is not matrix for matrix in hidden)]
         self.adam_share = 0.5 if hidden else 1.0
         self.moments = self.others[0].new_zeros(2, sum(one.numel() for one in self.others))
         self.rate, self.count = self.moments.new_zeros(()), self.moments.new_zeros(())

@@ -30,9 +30,8 @@ def _scaled(plane: np.ndarray, scale: float) -> np.ndarray:
     if plane.dtype == np.uint8 and plane.shape[2] == 3:
         return np.array(Image.fromarray(plane).resize(size, Image.Resampling.LANCZOS))
     channels = np.moveaxis(plane if plane.dtype == np.uint8 else plane.astype(np.float32), 2, 0)
-    return np.dstack([Image.fromarray(one).resize(size, Image.Resampling.LANCZOS) for one in channels]).astype(
-        plane.dtype
-    )
+    resized = [np.array(Image.fromarray(one).resize(size, Image.Resampling.LANCZOS)) for one in channels]
+    return np.dstack(resized).astype(plane.dtype)
 
 
 def _texture(plane: np.ndarray) -> float:

@@ -112,7 +112,7 @@ def changed(recipe: Recipe, values: Mapping[str, Any]) -> Recipe:
     """`recipe` with `values` on top. Setting one bound clears the other, and `config` is merged."""
     values = dict(values)
     if values.keys() & {"steps", "minutes"}:
-        values = {"steps": 0, "minutes": 0} | values
+        values = {"steps": 0, "minutes": 0, **values}
     if isinstance(values.get("config"), dict):
         values["config"] = recipe.config | values["config"]
     return with_settings(recipe, values)
