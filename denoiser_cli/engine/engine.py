@@ -20,6 +20,7 @@ from denoiser_cli.models.registry import locate
 from denoiser_cli.settings import require
 
 PRECISIONS = ("auto", "fp32", "bf16", "fp16", "int8")
+MOST_FLOAT_PIXELS = 1_300_000  # in one batch, of which a mapping makes several copies
 
 
 class Mapping(Protocol):
@@ -92,6 +93,8 @@ class Engine:
         result, reported = np.empty(pixels.shape, pixels.dtype), 0
         while True:
             most_pixels, done = self.backend.most_pixels, 0
+            if mapping or pixels.dtype != np.uint8:
+                most_pixels = min(most_pixels, MOST_FLOAT_PIXELS)
             batches = self._batches(pixels, most_pixels)
             threads = ThreadPoolExecutor(self.backend.threads)
             try:

@@ -13,7 +13,7 @@ from denoiser_cli.engine.openvino_runtime import openvino
 from denoiser_cli.models.checkpoint import is_integer_ready
 from denoiser_cli.settings import require
 
-MOST_PIXELS = 1_300_000  # larger tiles save less in margins than they lose in cache misses
+MOST_PIXELS = {"int8": 3_500_000, "float": 1_300_000}  # about 400 MB; speed per pixel hardly depends on the size
 _HINTS = {"fp32": "f32", "bf16": "bf16", "fp16": "f16", "int8": "f32"}
 # A call uses every core anyway, and OpenVINO deadlocks if two threads hand it their first arrays at once.
 _ONE_AT_A_TIME = Lock()
@@ -34,7 +34,7 @@ class OpenVINOBackend:
         self._graphs = {variant: load_graph(path, variant)}
         self._compiled: dict[Variant, Any] = {}
         self.geometry = self._graphs[variant].geometry
-        self.most_pixels = min(CPU_WORKING_BYTES // self.geometry.bytes_per_pixel, MOST_PIXELS)
+        self.most_pixels = min(CPU_WORKING_BYTES // self.geometry.bytes_per_pixel, MOST_PIXELS[variant])
         with _ONE_AT_A_TIME:
             self._model(variant)
 
