@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-BLOCKED = -100.0  # added to a logit to leave a key out
+BLOCKED = -1e4  # added to a logit to leave a key out. The papers' -100 leaves denormals, which CPUs are slow at
 
 
 def to_windows(tokens: Tensor, side: int) -> Tensor:
@@ -25,9 +25,9 @@ class WindowAttention(nn.Module):
 
     index: Tensor
 
-    def __init__(self, length: int, heads: int, side: int, scale: float | None = None) -> None:
+    def __init__(self, length: int, heads: int, side: int, scale: float = 0) -> None:
         super().__init__()
-        self.heads, self.side, self.scale = heads, side, scale
+        self.heads, self.side, self.scale = heads, side, scale or (length // heads) ** -0.5
         self.proj = nn.Linear(length, length)
         self.relative_position_bias_table = nn.Parameter(torch.randn((2 * side - 1) ** 2, heads) * 0.02)
         place = torch.arange(side)
@@ -42,7 +42,10 @@ class WindowAttention(nn.Module):
         )
         bias = self.relative_position_bias_table.T[None, :, self.index].to(value.dtype).contiguous()
         bias = bias if mask is None else bias + mask.to(bias.dtype)
-        mixed = F.scaled_dot_product_attention(query, key, value, attn_mask=bias, scale=self.scale)
+        if bias.requires_grad and bias.is_cpu:  # the CPU has no fused kernel for that, and falls back to float32
+            mixed = ((query * self.scale) @ key.mT + bias).softmax(-1) @ value
+        else:
+            mixed = F.scaled_dot_product_attention(query, key, value, attn_mask=bias, scale=self.scale)
         return self.proj(mixed.transpose(1, 2).reshape(shape))
 
 

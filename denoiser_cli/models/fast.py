@@ -61,12 +61,20 @@ class Fast(Network):
         self.downs = nn.ModuleList(GridConv(fine, coarse, 2, stride=2) for fine, coarse in pairwise(widths))
         self.ups = nn.ModuleList(GridConv(coarse, 4 * fine, 1) for fine, coarse in pairwise(widths))
         self.tail = zeroed(GridConv(widths[0], 4 * config.channels))
+        self._start_quiet()
 
         self.multiple = 2 ** len(widths)
         counts = [*enumerate(config.down_blocks), *enumerate(config.up_blocks)]
         reach = 4 + sum(2 * count * 2 ** (level + 1) for level, count in counts)
         self.margin = -(-reach // self.multiple) * self.multiple
         self.bytes_per_pixel = 8 * widths[0]
+
+    def _start_quiet(self) -> None:
+        """Start nearly blind to flat colour and to the coarse levels, which training would otherwise learn to mute."""
+        head = self.head.weight.data
+        head.sub_(0.9 * head.mean((2, 3), keepdim=True)).mul_(2)
+        for name, parameter in self.named_parameters():
+            parameter.data *= 0 if name.endswith("bias") else 0.05 if name.startswith("ups") else 1
 
     def forward(self, noisy: Tensor) -> Tensor:
         levels = (noisy * 255 - 128) * STEP  # an 8-bit picture lands exactly on the grid

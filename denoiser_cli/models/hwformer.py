@@ -80,7 +80,7 @@ class HeadBlock(nn.Module):
 class GlobalBlock(WindowAttention):
     def __init__(self, config: HWformerConfig) -> None:
         width, length = config.width, config.width * GLOBAL_CELL**2
-        super().__init__(length, config.global_heads, config.global_window // GLOBAL_CELL, config.global_scale or None)
+        super().__init__(length, config.global_heads, config.global_window // GLOBAL_CELL, config.global_scale)
         self.window, self.convolves = config.global_window, config.global_qkv == "conv"
         self.q_conv, self.k_conv, self.v_conv = (
             _conv(width, width) if self.convolves else nn.Linear(length, length) for _ in range(3)
