@@ -84,6 +84,17 @@ def test_exported_graph_is_the_pytorch_network_at_any_size(models, monkeypatch, 
         assert gap(result, original.run(pixels)) < 2e-4
 
 
+def test_only_areas_of_one_exact_colour_are_left_alone(models, on_torch):
+    pixels = PICTURE.copy()
+    pixels[:, 100:] = 200, 30, 90
+    pixels[123, 250, 2] += 1
+    changed = (engine(models["fast"], tile=48).run(pixels) != pixels).any(2)
+    assert changed[:, :104].mean() > 0.95
+    assert changed[120:124, 248:252].any()
+    changed[116:128, 244:256] = False
+    assert not changed[:, 104:].any()
+
+
 def test_grey_network_takes_colour_channel_by_channel(tmp_path, on_torch):
     grey = engine(saved(tmp_path, "fast", channels=1))
     assert np.array_equal(grey.run(PICTURE)[..., 1:2], grey.run(PICTURE[..., 1:2]))

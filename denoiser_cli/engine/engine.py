@@ -13,6 +13,7 @@ import numpy as np
 
 from denoiser_cli.engine import passes
 from denoiser_cli.engine.devices import local_devices
+from denoiser_cli.engine.flat import sparing_flat
 from denoiser_cli.engine.graphs import fingerprint
 from denoiser_cli.engine.tiling import Geometry, Tile, plan_tiles
 from denoiser_cli.errors import DenoiserError, unknown
@@ -135,7 +136,9 @@ class Engine:
         self.backend.most_pixels = smaller
 
     def _run_batch(self, pixels: np.ndarray, result: np.ndarray, mapping: Mapping | None, batch: list[Tile]) -> int:
-        network: passes.Pass = partial(passes.fitted, self.backend, self.backend.geometry)
+        geometry = self.backend.geometry
+        network: passes.Pass = partial(sparing_flat, self.backend, geometry.multiple)
+        network = partial(passes.fitted, network, geometry)
         network = partial(passes.ensemble, network) if self.settings.ensemble else network
         network = partial(passes.overlapped, network) if self.settings.overlap else network
         stored = [pixels[tile.seen] for tile in batch]
