@@ -163,6 +163,14 @@ assert "openvino.tools.ovc" in sys.modules and not any(name.startswith("openvino
     assert [path.name for path in tmp_path.iterdir()] == ["cache"]
 
 
+def test_precision_follows_the_instructions_that_are_switched_on(models, monkeypatch):
+    engine(models["fast"])  # oneDNN reads its switch once, and should not keep this test's
+    monkeypatch.setenv("ONEDNN_MAX_CPU_ISA", "avx2")
+    assert engine(models["dmet"], precision="auto").description == "cpu, fp32"
+    with pytest.raises(UsageError, match="cannot compute in bf16"):
+        engine(models["fast"], precision="bf16")
+
+
 def test_wrong_settings_are_named(models, tmp_path):
     Path(tmp_path, "cut.safetensors").write_bytes(Path(models["fast"]).read_bytes()[:5000])
     for kind, model, options, message in [

@@ -1,6 +1,8 @@
 """Running an exported graph on the CPU with OpenVINO, which has int8 kernels and starts without torch."""
 
+import os
 import platform
+import re
 from pathlib import Path
 from threading import Lock
 from typing import Any
@@ -19,16 +21,25 @@ _HINTS = {"fp32": "f32", "bf16": "bf16", "fp16": "f16", "int8": "f32"}
 _ONE_AT_A_TIME = Lock()
 
 
+def _float_precisions(core: Any) -> set[str]:
+    """OpenVINO reports what the hardware has, but its kernels obey oneDNN's switch, and crash if asked for more."""
+    able = {name.lower() for name in core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")}
+    limit = os.environ.get("ONEDNN_MAX_CPU_ISA") or os.environ.get("DNNL_MAX_CPU_ISA", "")
+    switched_off = re.fullmatch(r"SSE41|AVX|AVX2.*|AVX512_CORE(_VNNI)?", limit.upper())
+    return {"fp32"} if switched_off else able & {"fp32", "bf16", "fp16"}
+
+
 class OpenVINOBackend:
     threads = 2  # one prepares a tile while the other's runs
 
     def __init__(self, path: Path, precision: str) -> None:
         self._path, self._core = path, openvino.Core()
-        able = self._core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+        able = _float_precisions(self._core)
+        require(precision in ("auto", "int8", *able), f"this CPU cannot compute in {precision}; use --precision auto")
         integer = is_integer_ready(path) and platform.machine().lower() in ("x86_64", "amd64")
         require(integer or precision != "int8", f"{path.name}: int8 needs a model trained for it, and an x86 CPU")
         self._integer = integer and precision in ("auto", "int8")
-        self._float = precision if precision in ("fp32", "bf16", "fp16") else "bf16" if "BF16" in able else "fp32"
+        self._float = precision if precision in able else "bf16" if "bf16" in able else "fp32"
         self.description = f"cpu, {'int8' if self._integer else self._float}"
         variant: Variant = "int8" if self._integer else "float"
         self._graphs = {variant: load_graph(path, variant)}

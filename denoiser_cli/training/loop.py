@@ -110,7 +110,8 @@ def train(
     _agreed([0], device)  # every process has made its plan before the first one writes
     if plan.resumed:
         restore(plan.output, learner.state())
-    else:
+    if not (plan.resumed and plan.output.exists()):
+        record.best_psnr = -math.inf
         keeper.log({}, validate=True)
         keeper.save_state()
 
@@ -155,7 +156,7 @@ def train(
             by_time = recipe.minutes * 60 - record.seconds if recipe.minutes else math.inf
             report(Status(record, progress, loss, speed, max(min(by_steps, by_time), 0)))
             reported_at, reported_step = record.seconds, record.step
-        if progress == 1 or stopped or record.seconds - saved_at > SECONDS_BETWEEN_SAVES:
+        if validate or stopped or record.seconds - saved_at > SECONDS_BETWEEN_SAVES:
             keeper.save_state()
             saved_at = record.seconds
     return progress == 1
