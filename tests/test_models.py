@@ -18,8 +18,8 @@ from denoiser_cli.models.texture_mask import hide_pixels
     [
         ("hwformer", "paper", 3, 40_062_419),
         ("hwformer", "paper", 1, 40_060_113),
-        ("hwformer", "compact-star", 3, 2_521_967),
-        ("hwformer", "compact", 3, 3_308_399),
+        ("hwformer", "star", 3, 2_521_967),
+        ("hwformer", "default", 3, 3_308_399),
         ("dmet", "paper", 3, 1_434_840),
         ("dmet", "paper", 1, 1_425_112),
     ],

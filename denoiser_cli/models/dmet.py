@@ -47,7 +47,7 @@ class DMETConfig:
 
 
 PAPER = DMETConfig()
-_SHIPPED = DMETConfig(width=48, groups=2, blocks=4, heads=3)
+_SHIPPED = DMETConfig(width=48, groups=2, blocks=4, heads=3, mask_fill="rescale", mask_per_channel=True)
 
 
 class TokenConv(nn.Conv2d):

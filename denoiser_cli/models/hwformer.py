@@ -23,15 +23,15 @@ STAR = [7 * r + q for r in range(7) for q in range(7) if 3 in (r, q) or r == q o
 @dataclass(frozen=True)
 class HWformerConfig:
     channels: int = 3
-    width: int = 24
+    width: int = 16
     head_kernel: int = 3
     global_blocks: int = 2  # half before the directional layers, the rest after
-    global_heads: int = 12
+    global_heads: int = 6
     global_window: int = 96  # pixels
     global_scale: float = 0  # of the logits; 0 is the usual 1 / sqrt(head length)
     global_qkv: Literal["conv", "linear"] = "conv"
     shifts: str = "HVNHVNHV"  # one directional layer each: Horizontal, Vertical or No shift
-    heads: int = 3
+    heads: int = 2
     window: int = 48  # pixels
     wrap_mask: bool = True
     feed_forward: Literal["star", "full", "plain", "none"] = "full"  # 25 taps, all 49, the token alone, or no step
@@ -147,8 +147,8 @@ class DirectionalLayer(nn.Module):
 class HWformer(Network):
     presets: ClassVar = {
         "default": HWformerConfig(),
-        "compact": HWformerConfig(width=16, global_heads=6, heads=2),
-        "compact-star": HWformerConfig(width=16, global_heads=6, heads=2, feed_forward="star"),
+        "wide": HWformerConfig(width=24, global_heads=12, heads=3),
+        "star": HWformerConfig(feed_forward="star"),
         "paper": PAPER,
         "no-shift": replace(_PLAIN, global_blocks=0, shifts="N" * 10),
         "horizontal": replace(_PLAIN, global_blocks=0, shifts="NH" * 5),
