@@ -25,7 +25,7 @@ class Architecture:
 
 ARCHITECTURES = {
     "fast": Architecture("denoiser_cli.models.fast:Fast", "The default. Any photo or noise, no settings.", True),
-    "hwformer": Architecture("denoiser_cli.models.hwformer:HWformer", "Best quality on the same noise; much slower."),
+    "hwformer": Architecture("denoiser_cli.models.hwformer:HWformer", "Better on camera noise; much slower."),
     "dmet": Architecture(
         "denoiser_cli.models.dmet:DMET", "Research: trained on Gaussian sigma 15 only, to test on noise it never saw."
     ),
