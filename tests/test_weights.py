@@ -6,8 +6,8 @@ from functools import cache
 
 import numpy as np
 import pytest
-from PIL import Image
 from pictures import psnr
+from PIL import Image
 from scoring import run, with_noise
 from skimage import data
 
