@@ -29,6 +29,16 @@ CPU = torch.device("cpu")
 RNG = np.random.default_rng(0)
 
 
+@pytest.fixture(autouse=True)
+def one_thread(monkeypatch):
+    """With two threads, the backward pass of the tiny DMET has been seen to hang. The cause is not known."""
+    threads = torch.get_num_threads()
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    torch.set_num_threads(1)
+    yield
+    torch.set_num_threads(threads)
+
+
 def quick(model="fast", device="cpu"):
     settings = SMALL[model] | {"crop": 24, "batch": 2, "drawn": 0, "warm_up": 5}
     return ["--model", model, "--device", device, *(f"--set={key}={value!r}" for key, value in settings.items())]
