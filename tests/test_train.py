@@ -1,10 +1,13 @@
 import csv
+import filecmp
+import shutil
 import signal
 import subprocess
 import sys
 import time
 from dataclasses import replace
 from itertools import islice
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -27,16 +30,6 @@ from denoiser_cli.training.sources import find_sources, split
 
 CPU = torch.device("cpu")
 RNG = np.random.default_rng(0)
-
-
-@pytest.fixture(autouse=True)
-def one_thread(monkeypatch):
-    """With two threads, the backward pass of the tiny DMET has been seen to hang. The cause is not known."""
-    threads = torch.get_num_threads()
-    monkeypatch.setenv("OMP_NUM_THREADS", "1")
-    torch.set_num_threads(1)
-    yield
-    torch.set_num_threads(threads)
 
 
 def quick(model="fast", device="cpu"):
@@ -78,7 +71,9 @@ def test_training_improves_on_the_start(pictures, tmp_path, model):
         assert [int(row["step"]) for row in csv.DictReader(log)] == list(range(81))
 
 
-@pytest.mark.parametrize(("model", "blow"), [("dmet", signal.SIGINT), ("fast", signal.SIGKILL)])
+@pytest.mark.parametrize(
+    ("model", "blow"), [("dmet", signal.SIGINT), ("fast", signal.SIGINT), ("fast", signal.SIGKILL)]
+)
 def test_a_stopped_run_resumes_to_the_same_bytes(pictures, tmp_path, model, blow):
     arguments = [pictures, "--steps", 70, "--seed", 3, *quick(model), "--set=average=0.9"]
     whole, broken = tmp_path / "whole.safetensors", tmp_path / "broken.safetensors"
@@ -91,7 +86,20 @@ def test_a_stopped_run_resumes_to_the_same_bytes(pictures, tmp_path, model, blow
     assert run.returncode == (130 if blow == signal.SIGINT else -blow)
     assert read_record(broken).step < 70
     train(pictures, "-o", broken, "--resume", "--device", "cpu")
-    assert broken.read_bytes() == whole.read_bytes()
+    assert filecmp.cmp(broken, whole, shallow=False)  # pytest would take minutes to show a difference of bytes
+
+
+def test_a_run_stored_in_format_1_opens_and_goes_on(pictures, tmp_path):
+    for path in Path(__file__).parent.glob("run-format-1.*"):
+        shutil.copy(path, tmp_path)
+    output = tmp_path / "run-format-1.safetensors"
+    stored = read_record(output)
+    assert checkpoint.load(output).training["validation_psnr"] == stored.best_psnr
+    train(pictures, "-o", output, "--resume", "--steps", 60, "--device", "cpu")
+    resumed = read_record(output)
+    assert (stored.step, resumed.step) == (30, 60)
+    assert resumed.log[: len(stored.log)] == stored.log
+    assert resumed.log[31]["loss"] < stored.log[1]["loss"] - 0.3  # it went on from what it had learnt
 
 
 def test_two_processes_train_one_model(pictures, tmp_path):
@@ -103,12 +111,12 @@ def test_two_processes_train_one_model(pictures, tmp_path):
     train(*arguments, "-o", tmp_path / "one.safetensors")
     one, two = (read_record(tmp_path / f"{name}.safetensors") for name in ("one", "two"))
     assert two.best_psnr > two.start_psnr
-    assert abs(two.log[1]["loss"] - one.log[1]["loss"]) > 1e-3  # the second process brought other samples
+    assert abs(two.log[1]["loss"] - one.log[1]["loss"]) > 1e-4  # the second process brought other samples
 
 
 def test_nan_stops_the_run_and_keeps_good_weights(pictures, tmp_path, monkeypatch):
-    calls, loss = iter(range(999)), learner.LOSSES["psnr"]
-    monkeypatch.setitem(learner.LOSSES, "psnr", lambda *batch: loss(*batch) * (np.nan if next(calls) > 60 else 1))
+    calls, loss = iter(range(999)), learner.LOSSES["root"]
+    monkeypatch.setitem(learner.LOSSES, "root", lambda *batch: loss(*batch) * (np.nan if next(calls) > 60 else 1))
     with pytest.raises(DenoiserError, match="NaN by step 62"):
         train(pictures, "-o", tmp_path / "m.safetensors", "--steps", 100, "--noise", "gaussian:40", *quick())
     assert checkpoint.load(tmp_path / "m.safetensors").training["step"] == 50

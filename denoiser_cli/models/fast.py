@@ -12,14 +12,15 @@ from torch import Tensor, nn
 
 from denoiser_cli.models.integer import STEP, GridConv, OnGrid
 from denoiser_cli.models.network import Network, zeroed
+from denoiser_cli.multiples import round_up
 from denoiser_cli.settings import require
 
 
 @dataclass(frozen=True)
 class FastConfig:
     channels: int = 3
-    widths: tuple[int, ...] = (48, 96, 128)  # at 1/2, 1/4, 1/8 ... of the resolution
-    down_blocks: tuple[int, ...] = (1, 1, 3)  # one count per width
+    widths: tuple[int, ...] = (64, 80, 96)  # at 1/2, 1/4, 1/8 ... of the resolution
+    down_blocks: tuple[int, ...] = (1, 1, 2)  # one count per width
     up_blocks: tuple[int, ...] = (2, 2)  # one count per width but the last
 
     def __post_init__(self) -> None:
@@ -66,7 +67,7 @@ class Fast(Network):
         self.multiple = 2 ** len(widths)
         counts = [*enumerate(config.down_blocks), *enumerate(config.up_blocks)]
         reach = 4 + sum(2 * count * 2 ** (level + 1) for level, count in counts)
-        self.margin = -(-reach // self.multiple) * self.multiple
+        self.margin = round_up(reach, self.multiple)
         self.bytes_per_pixel = 8 * widths[0]
 
     def _start_quiet(self) -> None:

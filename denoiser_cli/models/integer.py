@@ -12,9 +12,19 @@ STEP = 1 / 32
 WEIGHT_STEPS = 63  # 7 bits: with 8, the pairwise 16-bit sums of x86 CPUs without VNNI overflow
 
 
-def _round_through(x: Tensor, step: Tensor | float) -> Tensor:
-    """Round to multiples of `step`, with the gradient of the identity."""
-    return x + ((x / step).round() * step - x).detach()
+class _RoundThrough(torch.autograd.Function):
+    """Rounds to multiples of `step`, with the gradient of the identity."""
+
+    @staticmethod
+    def forward(_: object, x: Tensor, step: Tensor | float) -> Tensor:
+        return (x / step).round_().mul_(step)
+
+    @staticmethod
+    def backward(_: object, gradient: Tensor) -> tuple[Tensor, None]:
+        return gradient, None
+
+
+_round_through = _RoundThrough.apply
 
 
 class OnGrid(nn.Module):

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
-from torch import nn
+from torch import Tensor, nn
 
 
 class Network(nn.Module):
@@ -15,7 +15,7 @@ class Network(nn.Module):
     multiple: int
     """H and W must be multiples of this, and tiles start at multiples of it."""
     margin: int
-    """The context that a tile needs on each side, in pixels; a multiple of `multiple`."""
+    """The context that a tile needs on each side, in pixels. Twice this is a multiple of `multiple`."""
     bytes_per_pixel: int
     """Working memory of a float32 pass."""
 
@@ -23,10 +23,10 @@ class Network(nn.Module):
         super().__init__()
         self.config = config
 
-    def hidden_matrices(self) -> list[nn.Parameter]:
+    def hidden_matrices(self) -> list[Tensor]:
         """The weights of layers that mix features with features, which Muon trains; Adam takes the rest."""
         layers = (layer for layer in self.modules() if isinstance(layer, nn.Conv2d | nn.Linear))
-        return [layer.weight for layer in layers if min(layer.weight.shape[:2]) > 12]  # type: ignore[misc]
+        return [layer.weight for layer in layers if min(layer.weight.shape[:2]) > 12]
 
 
 def zeroed(layer: nn.Conv2d) -> nn.Conv2d:

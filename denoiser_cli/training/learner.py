@@ -9,8 +9,10 @@ from torch import Tensor, distributed
 
 from denoiser_cli.engine.devices import has_bfloat16
 from denoiser_cli.models.network import Network
+from denoiser_cli.training.muon import Muon
 from denoiser_cli.training.optimiser import Optimiser
 from denoiser_cli.training.recipe import Recipe
+from denoiser_cli.training.soap import Soap
 
 STEPS_BEFORE_CAPTURE = 3
 BEST_PSNR = 50  # dB: a cap, or untouched clean samples would decide which weights are best
@@ -21,12 +23,21 @@ def _mse(a: Tensor, b: Tensor) -> Tensor:
 
 
 LOSSES: dict[str, Callable[[Tensor, Tensor, Tensor], Tensor]] = {
+    # Halfway between PSNR and the RMS error: weak noise still counts, but its gradients no longer drown the rest.
+    "root": lambda result, clean, _: (_mse(result, clean) + 3e-5).pow(0.25).mean(),
     # PSNR itself, so that weak noise counts as much as strong. The floor keeps smooth crops from dominating.
     "psnr": lambda result, clean, noisy: (_mse(result, clean) + 0.03 * _mse(noisy, clean) + 3e-5).log().mean(),
     "mse": lambda result, clean, _: _mse(result, clean).mean(),
     "sse": lambda result, clean, _: (result - clean).square().sum() / (2 * len(clean)),
     "l1": lambda result, clean, _: (result - clean).abs().mean(),
 }
+
+
+def _optimiser(network: Network, recipe: Recipe, dtype: torch.dtype) -> Optimiser:
+    weights: list[Tensor] = list(network.parameters())
+    if recipe.optimiser == "soap":
+        return Soap(weights, recipe.weight_decay, dtype)
+    return Muon(weights, network.hidden_matrices() if recipe.optimiser == "muon" else [], recipe.weight_decay, dtype)
 
 
 class Learner:
@@ -36,7 +47,7 @@ class Learner:
         self.kept = deepcopy(self.network) if recipe.average else self.network
         """The network to validate and to save."""
         self.dtype = torch.bfloat16 if has_bfloat16(device) else torch.float32
-        self.optimiser = Optimiser(network, recipe, self.dtype)
+        self.optimiser = _optimiser(network, recipe, self.dtype)
         on_cuda = device.type == "cuda"
         torch.backends.cudnn.benchmark = on_cuda
         compiles = recipe.compile and on_cuda and find_spec("triton")
@@ -51,9 +62,14 @@ class Learner:
         parts |= {"average": self.kept.state_dict()} if self.recipe.average else {}
         return {f"{part}.{name}": tensor for part, tensors in parts.items() for name, tensor in tensors.items()}
 
-    def step(self, noisy: Tensor, clean: Tensor, rate: float) -> Tensor:
+    def step(self, noisy: Tensor, clean: Tensor, step: int, rate: float) -> Tensor:
         """Learn from one batch and return its loss, without waiting for the device."""
         self.optimiser.rate.fill_(rate)
+        loss = self._run_or_replay_step(noisy, clean)
+        self.optimiser.adapt(step)
+        return loss
+
+    def _run_or_replay_step(self, noisy: Tensor, clean: Tensor) -> Tensor:
         if self._graph is None:
             self._batch = [x.to(self.device, memory_format=torch.channels_last, copy=True) for x in (noisy, clean)]
             if self._capture_stream is None:

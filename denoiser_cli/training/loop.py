@@ -18,6 +18,7 @@ from denoiser_cli.training.feed import Feed
 from denoiser_cli.training.learner import Learner, mean_psnr
 from denoiser_cli.training.plan import Plan
 from denoiser_cli.training.pool import Pool
+from denoiser_cli.training.recipe import Recipe
 from denoiser_cli.training.record import Record, restore, write_log, write_state
 from denoiser_cli.training.samples import make_samples
 from denoiser_cli.training.sources import Source, shards, split
@@ -63,6 +64,15 @@ def _agreed(values: list[float], device: torch.device) -> list[float]:
     tensor = torch.tensor(values, dtype=torch.float64, device=device)
     distributed.all_reduce(tensor, distributed.ReduceOp.MAX)
     return tensor.tolist()
+
+
+def _progress(recipe: Recipe, record: Record) -> float:
+    """The share of the run that is done, by whichever bound is nearer."""
+    by_steps = record.step / recipe.steps if recipe.steps else 0
+    if not recipe.minutes:
+        return min(by_steps, 1)
+    spent, left = max(record.seconds - record.set_up_seconds, 0), recipe.minutes * 60 - record.seconds
+    return min(max(by_steps, spent / (spent + left)), 1) if left > 0 else 1
 
 
 class _Keeper:
@@ -115,33 +125,28 @@ def train(
         keeper.log({}, validate=True)
         keeper.save_state()
 
-    set_up = 0.0  # seconds until the first step is done, which the schedule leaves out
-
-    def progress_at(step: int, seconds: float) -> float:
-        by_time = (seconds - set_up) / max(recipe.minutes * 60 - set_up, 1e-9) if recipe.minutes else 0
-        by_time = 1 if recipe.minutes and seconds >= recipe.minutes * 60 else by_time
-        return min(max(step / recipe.steps if recipe.steps else 0, by_time), 1)
-
-    progress, stopped = progress_at(record.step, record.seconds), 0.0
+    first_step, progress, stopped = record.step, _progress(recipe, record), 0.0
+    validated_at = max((row["step"] for row in record.log if "validation_psnr" in row), default=0)
     losses: list[Tensor] = []
     saved_at, reported_at, reported_step = record.seconds, record.seconds, record.step
     batches = Feed(taught, recipe, channels, sample_device, rank()).batches(record.step)
     while progress < 1 and not stopped:
         batch = next(batches)
-        if device.type != "cuda" or not set_up:  # a CUDA graph advances the generator by itself
+        if device.type != "cuda" or record.step == first_step:  # a CUDA graph advances the generator by itself
             torch.manual_seed(hash((recipe.seed, rank(), record.step)))
         rate = recipe.rate_at(record.step, progress)
-        losses.append(learner.step(*batch, rate).clone())
+        losses.append(learner.step(*batch, record.step, rate).clone())
         record.step += 1
         record.seconds, stopped = _agreed([time.monotonic() - origin, stop.is_set()], device)
-        set_up = set_up or (1e-9 if plan.resumed else record.seconds)
-        before, progress = progress, progress_at(record.step, record.seconds)
+        if record.step == 1:
+            record.set_up_seconds = record.seconds
+        before, progress = progress, _progress(recipe, record)
 
-        validated_at = max((row["step"] for row in record.log if "validation_psnr" in row), default=0)
         validate = progress == 1 or (
             int(progress * VALIDATIONS) > int(before * VALIDATIONS)
             and record.step - validated_at >= FEWEST_STEPS_BETWEEN
         )
+        validated_at = record.step if validate else validated_at
         row_due = validate or int(progress * LOG_ROWS) > int(before * LOG_ROWS)
         if row_due or stopped or record.seconds - reported_at > 2:
             loss = float(torch.stack(losses).mean())

@@ -11,6 +11,7 @@ import torch
 from denoiser_cli.errors import DenoiserError, unknown
 from denoiser_cli.models import checkpoint, registry
 from denoiser_cli.models.network import Network
+from denoiser_cli.multiples import round_up
 from denoiser_cli.settings import require, with_settings
 from denoiser_cli.training.recipe import RECIPE_KEYS, Recipe, changed, read_recipe
 from denoiser_cli.training.record import Record, log_path, read_record, state_path
@@ -68,7 +69,7 @@ def plan(request: Request, files: int, device: torch.device) -> Plan:
     recipe = replace(
         recipe,
         config=asdict(network.config),
-        crop=-(-recipe.crop // network.multiple) * network.multiple,
+        crop=round_up(recipe.crop, network.multiple),
         minutes=recipe.minutes or (0.0 if recipe.steps else DEFAULT_MINUTES),
     )
     recipe = with_settings(Recipe(), asdict(recipe))  # as a resumed run will read it back
@@ -91,7 +92,7 @@ def _resumed(request: Request, files: int) -> Plan:
     stored = with_settings(Recipe(), record.recipe)
     recipe = _with_user_settings(stored, request.settings)
     network = registry.build(stored.model, stored.preset, stored.config)
-    recipe = replace(recipe, crop=-(-recipe.crop // network.multiple) * network.multiple)
+    recipe = replace(recipe, crop=round_up(recipe.crop, network.multiple))
     for key, value in json.loads(json.dumps(asdict(recipe))).items():
         same = key in ("steps", "minutes") or value == record.recipe.get(key, value)
         require(same, f"{state}: this run has another {key}; --resume can change only --steps and --minutes")

@@ -52,8 +52,8 @@ class Recipe:
     validation: float = 0.05  # share of the files held back
     pool_megapixels: int = 250  # pictures held in memory at once
 
-    loss: Literal["psnr", "mse", "sse", "l1"] = "psnr"
-    optimiser: Literal["muon", "adam"] = "muon"
+    loss: Literal["root", "psnr", "mse", "sse", "l1"] = "psnr"
+    optimiser: Literal["soap", "muon", "adam"] = "muon"
     rate: float = 1.5e-3
     weight_decay: float = 0.01
     warm_up: int = 100  # steps

@@ -25,6 +25,7 @@ class Record:
     init: str | None = None
     step: int = 0
     seconds: float = 0
+    set_up_seconds: float = 0  # until the first step was done; the schedule leaves them out
     input_psnr: float = math.nan
     start_psnr: float = math.nan
     best_psnr: float = -math.inf
