@@ -47,12 +47,12 @@ def gap(a, b):
 @given(
     size=st.tuples(st.integers(1, 700), st.integers(1, 700)),
     multiple=st.sampled_from([8, 16, 96]),
-    margins=st.integers(1, 3),
+    halves=st.integers(1, 6),
     side=st.none() | st.just(0) | st.integers(20, 400),
     most=st.integers(1, 300_000),
 )
-def test_tiles_cover_once_on_the_grid_with_their_margin(size, multiple, margins, side, most):
-    geometry, covered = Geometry(3, multiple, margins * multiple, 1), np.zeros(size, int)
+def test_tiles_cover_once_on_the_grid_with_their_margin(size, multiple, halves, side, most):
+    geometry, covered = Geometry(3, multiple, halves * multiple // 2, 1), np.zeros(size, int)
     tiles = plan_tiles(*size, geometry, side, most)
     for tile in tiles:
         covered[tile.kept] += 1

@@ -39,7 +39,7 @@ def test_every_preset_builds_and_keeps_the_shape(architecture):
             network = registry.build(architecture, preset).eval()
             shape = (1, 3, network.multiple, 2 * network.multiple)
             assert network(torch.empty(shape)).shape == shape
-        assert network.margin % network.multiple == 0
+        assert 2 * network.margin % network.multiple == 0
 
 
 def authors_state():

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     import torch
 
 CPU_WORKING_BYTES = 1_500_000_000  # for one call of a network, counted as float32
+MOST_FLOAT_PIXELS = 1_300_000  # in one batch on the host, where a mapping makes several copies of them
 
 
 def _may_have_gpu() -> bool:

@@ -11,8 +11,8 @@ from typing import Protocol
 
 import numpy as np
 
-from denoiser_cli.engine import passes
-from denoiser_cli.engine.devices import local_devices
+from denoiser_cli.engine import eight_bit, passes
+from denoiser_cli.engine.devices import MOST_FLOAT_PIXELS, local_devices
 from denoiser_cli.engine.flat import sparing_flat
 from denoiser_cli.engine.graphs import fingerprint
 from denoiser_cli.engine.tiling import Geometry, Tile, plan_tiles
@@ -21,7 +21,6 @@ from denoiser_cli.models.registry import locate
 from denoiser_cli.settings import require
 
 PRECISIONS = ("auto", "fp32", "bf16", "fp16", "int8")
-MOST_FLOAT_PIXELS = 1_300_000  # in one batch, of which a mapping makes several copies
 
 
 class Mapping(Protocol):
@@ -58,10 +57,10 @@ class _EightBit:
     """For averaging passes, which should round only once."""
 
     def encode(self, stored: np.ndarray) -> np.ndarray:
-        return stored / np.float32(255)
+        return eight_bit.to_float(stored)
 
     def decode(self, stored: np.ndarray, noisy: np.ndarray, clean: np.ndarray) -> np.ndarray:
-        return np.rint(clean.clip(0, 1) * 255).astype(np.uint8)
+        return eight_bit.from_float(clean)
 
 
 def _open_backend(path: Path, device: str, precision: str) -> Backend:

@@ -9,13 +9,17 @@ from typing import Any
 
 import numpy as np
 
-from denoiser_cli.engine.devices import CPU_WORKING_BYTES
+from denoiser_cli.engine import eight_bit
+from denoiser_cli.engine.devices import CPU_WORKING_BYTES, MOST_FLOAT_PIXELS
 from denoiser_cli.engine.graphs import Variant, load_graph
 from denoiser_cli.engine.openvino_runtime import openvino
 from denoiser_cli.models.checkpoint import is_integer_ready
 from denoiser_cli.settings import require
 
-MOST_PIXELS = {"int8": 3_500_000, "float": 1_300_000}  # about 400 MB; speed per pixel hardly depends on the size
+MOST_PIXELS = {
+    "int8": 3_500_000,
+    "float": MOST_FLOAT_PIXELS,
+}  # about 400 MB; larger tiles are no faster per pixel
 _HINTS = {"fp32": "f32", "bf16": "bf16", "fp16": "f16", "int8": "f32"}
 # A call uses every core anyway, and OpenVINO deadlocks if two threads hand it their first arrays at once.
 _ONE_AT_A_TIME = Lock()
@@ -60,9 +64,9 @@ class OpenVINOBackend:
 
     def __call__(self, tiles: np.ndarray) -> np.ndarray:
         """Only 8-bit tiles go through int8: its rounding would show in deeper ones."""
-        eight_bit = tiles.dtype == np.uint8
-        if eight_bit and not self._integer:
-            return np.rint(self(tiles / np.float32(255)).clip(0, 1) * 255).astype(np.uint8)
+        variant: Variant = "int8" if tiles.dtype == np.uint8 else "float"
+        if variant == "int8" and not self._integer:
+            return eight_bit.from_float(self(eight_bit.to_float(tiles)))
         with _ONE_AT_A_TIME:
-            request = self._model("int8" if eight_bit else "float").create_infer_request()
+            request = self._model(variant).create_infer_request()
             return request.infer([tiles], share_inputs=True, share_outputs=True)[0]

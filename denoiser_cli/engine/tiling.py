@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from itertools import product
 from math import isqrt
 
+from denoiser_cli.multiples import round_up
+
 Box = tuple[slice, slice]
 
 
@@ -17,7 +19,7 @@ class Geometry:
     bytes_per_pixel: int
 
     def rounded(self, size: int) -> int:
-        return -(-size // self.multiple) * self.multiple
+        return round_up(size, self.multiple)
 
 
 @dataclass(frozen=True)

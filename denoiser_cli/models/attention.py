@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-BLOCKED = -1e4  # added to a logit to leave a key out. The papers' -100 leaves denormals, which CPUs are slow at
+BLOCKED = -1e4  # the bias that leaves a key out. The papers' -100 leaves denormals, which CPUs are slow at
 
 
 def to_windows(tokens: Tensor, side: int) -> Tensor:
@@ -34,14 +34,14 @@ class WindowAttention(nn.Module):
         place = (place[:, None] * (2 * side - 1) + place).flatten()
         self.register_buffer("index", place[:, None] - place + place[-1], persistent=False)
 
-    def attend(self, query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None = None) -> Tensor:
-        """Each is windows x side x side x L; `mask` is windows x 1 x tokens x tokens."""
+    def attend(self, query: Tensor, key: Tensor, value: Tensor, blocked: Tensor | None = None) -> Tensor:
+        """Each is windows x side x side x L; `blocked` is windows x 1 x queries x keys."""
         shape = query.shape
         query, key, value = (
             part.reshape(shape[0], self.side**2, self.heads, -1).transpose(1, 2) for part in (query, key, value)
         )
         bias = self.relative_position_bias_table.T[None, :, self.index].to(value.dtype).contiguous()
-        bias = bias if mask is None else bias + mask.to(bias.dtype)
+        bias = bias if blocked is None else torch.where(blocked, BLOCKED, bias)
         if bias.requires_grad and bias.is_cpu:  # the CPU has no fused kernel for that, and falls back to float32
             mixed = ((query * self.scale) @ key.mT + bias).softmax(-1) @ value
         else:
@@ -65,10 +65,10 @@ class ShiftedAttention(WindowAttention):
         if any(self.shift):
             tokens = tokens.roll((-self.shift[0], -self.shift[1]), (1, 2))
         query, key, value = self.qkv(to_windows(tokens, self.side)).chunk(3, -1)
-        tokens = from_windows(self.attend(query, key, value, self._mask(tokens)), height, width)
+        tokens = from_windows(self.attend(query, key, value, self._blocked(tokens)), height, width)
         return tokens.roll(self.shift, (1, 2)) if any(self.shift) else tokens
 
-    def _mask(self, tokens: Tensor) -> Tensor | None:
+    def _blocked(self, tokens: Tensor) -> Tensor | None:
         batch, height, width, _ = tokens.shape
         device, count = tokens.device, self.side**2
         blocked = None
@@ -82,4 +82,4 @@ class ShiftedAttention(WindowAttention):
             dropped = torch.rand(batch * height * width // count, 1, 1, count, device=device) < self.drop_keys
             dropped = dropped & ~torch.eye(count, dtype=torch.bool, device=device)
             blocked = dropped if blocked is None else blocked | dropped
-        return None if blocked is None else blocked * BLOCKED
+        return blocked

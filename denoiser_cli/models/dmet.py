@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from denoiser_cli.models.attention import ShiftedAttention
 from denoiser_cli.models.network import Network
 from denoiser_cli.models.texture_mask import TextureMap, hide_pixels
+from denoiser_cli.multiples import round_up
 from denoiser_cli.settings import require
 
 LOCAL_MEAN = 33  # tokens: about one training crop
@@ -132,7 +133,7 @@ class DMET(Network):
         self.tail = nn.Conv2d(config.width, 4 * config.channels, 3, padding=1)
 
         self.multiple = 2 * config.window
-        self.margin = -(-48 // self.multiple) * self.multiple
+        self.margin = round_up(32, self.multiple)
         self.bytes_per_pixel = 30 * config.width
 
     def forward(self, noisy: Tensor) -> Tensor:

@@ -14,6 +14,7 @@ from torch import Tensor, nn
 
 from denoiser_cli.models.attention import ShiftedAttention, WindowAttention, from_windows, to_windows
 from denoiser_cli.models.network import Network, zeroed
+from denoiser_cli.multiples import round_up
 from denoiser_cli.settings import require
 
 CELL, GLOBAL_CELL = 3, 6
@@ -174,7 +175,7 @@ class HWformer(Network):
         self.tail = zeroed(_conv(width, config.channels))
 
         self.multiple = lcm(config.window, config.global_window if config.global_blocks else 1)
-        self.margin = -(-96 // self.multiple) * self.multiple
+        self.margin = round_up(96, self.multiple) // 2
         self.bytes_per_pixel = 60 * width
 
     def forward(self, noisy: Tensor) -> Tensor:

@@ -14,16 +14,18 @@ class TextureMap(nn.Module):
 
     def __init__(self, channels: int, width: int) -> None:
         super().__init__()
-        self.conv = nn.Conv2d(channels, width, 3, padding=1, padding_mode="replicate")
+        self.conv = nn.Conv2d(channels, width, 3)
         # Stands in for the picture's own peak at inference, which would tie each tile to the whole picture.
         self.register_buffer("typical_peak", torch.zeros(()))
 
     def forward(self, centred: Tensor) -> Tensor:
-        edges = F.pad(self.conv(centred), (1, 1, 1, 1), mode="replicate")
+        # Sobel commutes with the convolution, whose bias it cancels, and is far cheaper on the picture's few channels.
+        edges = F.pad(centred, (2, 2, 2, 2), mode="replicate")
         across, down = edges[..., 2:] - edges[..., :-2], edges[..., 2:, :] - edges[..., :-2, :]
         sobel_x = across[..., :-2, :] + 2 * across[..., 1:-1, :] + across[..., 2:, :]
         sobel_y = down[..., :-2] + 2 * down[..., 1:-1] + down[..., 2:]
-        strength = ((sobel_x * sobel_x + sobel_y * sobel_y).sum(1, keepdim=True).float() + 1e-12).sqrt()
+        along_x, along_y = (F.conv2d(sobel, self.conv.weight) for sobel in (sobel_x, sobel_y))
+        strength = ((along_x * along_x + along_y * along_y).sum(1, keepdim=True).float() + 1e-12).sqrt()
         if not self.training:
             return (strength / (self.typical_peak + 1e-6)).clamp(max=1)
         peak = strength.amax((1, 2, 3), keepdim=True)

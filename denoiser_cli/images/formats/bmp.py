@@ -12,6 +12,7 @@ from denoiser_cli.images.formats import WriteOptions
 from denoiser_cli.images.formats.pillow import open_as, to_array
 from denoiser_cli.images.limits import Extent
 from denoiser_cli.images.picture import Metadata, Page, Picture
+from denoiser_cli.multiples import round_up
 from denoiser_cli.strips import strips
 
 _FILE_HEADER, _PLAIN_HEADER, _V4_HEADER, _V5_HEADER = 14, 40, 108, 124
@@ -56,7 +57,7 @@ def write(picture: Picture, path: Path, options: WriteOptions) -> list[str]:
     samples = np.atleast_3d(page.samples())
     height, width, channels = samples.shape
     order = {1: [0], 2: [0, 0, 0, 1], 3: [2, 1, 0], 4: [2, 1, 0, 3]}[channels]
-    stride = -(-width * len(order) // 4) * 4
+    stride = round_up(width * len(order), 4)
     palette = b"".join(bytes([level] * 3 + [0]) for level in range(256)) if channels == 1 else b""
     masked = bool(page.alpha) and coding.declares_alpha
     header_bytes = _V5_HEADER if masked or icc or coding.colour_space else _PLAIN_HEADER
