@@ -57,4 +57,5 @@ JOBS = {
     ),
     "eval": Job("eval on 100 PNGs of 481 x 321", TEST_SET, arguments=("eval", "{input}", *NOISE, "--json", "{output}")),
     "report": Job("the same with a report", TEST_SET, arguments=("eval", "{input}", *NOISE, "--report", "{output}")),
+    "train": Job("100 steps of train", TEST_SET, arguments=("train", "{input}", "-o", "{output}", "--steps", "100")),
 }

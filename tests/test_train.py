@@ -24,8 +24,9 @@ from denoiser_cli.training import learner
 from denoiser_cli.training.drawn import draw
 from denoiser_cli.training.feed import Feed
 from denoiser_cli.training.pool import Pool
-from denoiser_cli.training.recipe import Recipe, read_recipe, shipped_recipes
+from denoiser_cli.training.recipe import Ingredient, Recipe, read_recipe, shipped_recipes
 from denoiser_cli.training.record import read_record
+from denoiser_cli.training.samples import make_samples
 from denoiser_cli.training.sources import find_sources, split
 
 CPU = torch.device("cpu")
@@ -196,3 +197,12 @@ def test_cuda_training_improves_on_the_start(pictures, tmp_path, model):
     train(pictures, "-o", tmp_path / "m.safetensors", "--steps", 200, "--noise", "gaussian:40", *options)
     record = read_record(tmp_path / "m.safetensors")
     assert record.best_psnr > record.start_psnr + 1
+
+
+@pytest.mark.parametrize(("grey", "rough", "grainy"), [(0, 0, False), (0, 1, True), (1, 1, False)])
+def test_a_rough_surface_belongs_to_the_target_and_only_in_colour(tmp_path, grey, rough, grainy):
+    save(tmp_path / "wall.png", np.full((40, 40, 3), (150, 120, 90), np.uint8))
+    recipe = Recipe(mix=(Ingredient("gaussian:0", grey=grey, rough=rough),), crop=32, rounded=0)
+    noisy, clean = make_samples(Pool(find_sources([tmp_path]), recipe, CPU), recipe, 8, 3, [0])
+    assert torch.equal(noisy, clean)
+    assert (clean.std((2, 3)) > 1e-3).all() if grainy else (clean.std((2, 3)) < 1e-5).all()

@@ -24,6 +24,7 @@ class Ingredient:
     zoom: tuple[float, ...] = (1.0, 1.0)  # real photos are softer per pixel than training pictures
     exposure: tuple[float, ...] = (1.0, 1.0)
     gamma: tuple[float, ...] = (1.0, 1.0)
+    rough: float = 0  # share of these scenes that is sharpened, and share that is given a grainy surface
 
     def __post_init__(self) -> None:
         parse_noise(self.noise)

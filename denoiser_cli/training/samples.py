@@ -8,6 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from denoiser_cli.filters import gaussian_blur
 from denoiser_cli.noise.colour import luma
 from denoiser_cli.noise.draws import Draws
 from denoiser_cli.noise.kinds import add_noise
@@ -27,8 +28,20 @@ def _jittered(clean: Tensor, draws: Draws) -> Tensor:
     return (clean * (tint * gain)).clamp(0, 1) ** gamma
 
 
+def _roughened(clean: Tensor, share: float, draws: Draws) -> Tensor:
+    """Gravel, sand and stone are rare among the pictures, and a network that has not met them takes them for noise."""
+    tone = gaussian_blur(luma(clean), 1.2, radius=3)
+    clean = clean + (luma(clean) - tone) * draws.uniform(0.3, 1.5) * draws.chance(share)
+    if clean.shape[1] == 3:  # in grey, nothing would tell such a surface from noise
+        grain = gaussian_blur(draws.normal(1, *clean.shape[2:]), draws.uniform(0.3, 0.75), radius=2)
+        grain = grain / grain.std((2, 3), keepdim=True) * draws.log_uniform(0.03, 0.3) * draws.chance(share)
+        region = (tone - tone.mean((2, 3), keepdim=True)) * draws.uniform(-60, 60) + draws.uniform(-1, 4)
+        clean = clean * (1 + grain * region.sigmoid())
+    return clean.clamp(0, 1)
+
+
 def _staged(clean: Tensor, ingredient: Ingredient, draws: Draws) -> Tensor:
-    """The scene as this kind of sample shows it: enlarged, turned and darkened."""
+    """The scene as this kind of sample shows it: enlarged, turned, roughened and darkened."""
     if ingredient.zoom != (1, 1):
         turn = torch.where(draws.chance(0.5), draws.uniform(0, 2 * math.pi), 0)
         scale = 1 / draws.log_uniform(*ingredient.zoom)
@@ -37,6 +50,8 @@ def _staged(clean: Tensor, ingredient: Ingredient, draws: Draws) -> Tensor:
         x = (torch.arange(side, device=clean.device) * 2 + 1) / side - 1
         grid = torch.stack([cos * x - sin * x[:, None], sin * x + cos * x[:, None]], -1)
         clean = F.grid_sample(clean, grid, "bicubic", "reflection", align_corners=False).clamp(0, 1)
+    if ingredient.rough:
+        clean = _roughened(clean, ingredient.rough, draws)
     if ingredient.gamma != (1, 1):
         clean = clean ** draws.log_uniform(*ingredient.gamma)
     return (clean * draws.log_uniform(*ingredient.exposure)).clamp(max=1)
