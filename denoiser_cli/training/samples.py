@@ -30,8 +30,9 @@ def _jittered(clean: Tensor, draws: Draws) -> Tensor:
 
 def _roughened(clean: Tensor, share: float, draws: Draws) -> Tensor:
     """Gravel, sand and stone are rare among the pictures, and a network that has not met them takes them for noise."""
-    tone = gaussian_blur(luma(clean), 1.2, radius=3)
-    clean = clean + (luma(clean) - tone) * draws.uniform(0.3, 1.5) * draws.chance(share)
+    brightness = clean.mean(1, keepdim=True)
+    tone = gaussian_blur(brightness, 1.2, radius=3)
+    clean = clean + (brightness - tone) * draws.uniform(0.3, 1.5) * draws.chance(share)
     if clean.shape[1] == 3:  # in grey, nothing would tell such a surface from noise
         grain = gaussian_blur(draws.normal(1, *clean.shape[2:]), draws.uniform(0.3, 0.75), radius=2)
         grain = grain / grain.std((2, 3), keepdim=True) * draws.log_uniform(0.03, 0.3) * draws.chance(share)
