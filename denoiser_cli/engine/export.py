@@ -30,9 +30,15 @@ class _OnTiles(nn.Module):
         return from_unit(self.network(to_unit(tiles)), tiles.dtype)
 
 
-def _as_native(operation: Callable[..., Any], node: Any) -> Any:
+def _as_native(operation: Callable[..., Any], order: str, node: Any) -> Any:
     """A pixel shuffle. At a free size the converter would make reshapes and transposes of it, at twice the cost."""
-    return operation(node.get_input(0), "depth_first", int(node.get_values_from_const_input(1, dtype=int))).outputs()
+    return operation(node.get_input(0), order, int(node.get_values_from_const_input(1, dtype=int))).outputs()
+
+
+def _put_blocks_first(layer: nn.Conv2d) -> None:
+    """Order the outputs by pixel, then by channel, so that the shuffle copies whole runs of channels."""
+    for parameter in layer.parameters():
+        parameter.data = parameter.data.unflatten(0, (-1, 4)).transpose(0, 1).flatten(0, 1)
 
 
 def export(path: Path, variant: Variant) -> bytes:
@@ -42,14 +48,19 @@ def export(path: Path, variant: Variant) -> bytes:
     from openvino.tools.ovc import convert_model
 
     network = checkpoint.load(path).network
+    for layer in network.shuffled_layers():
+        _put_blocks_first(layer)
+    order = "blocks_first" if network.shuffled_layers() else "depth_first"
     freeze(network, integer=variant == "int8")
     geometry = geometry_of(network)
     shape = (1, geometry.multiple, 2 * geometry.multiple, geometry.channels)
     example = torch.zeros(shape, dtype=torch.uint8 if variant == "int8" else torch.float32)
     free = [-1, -1, -1, geometry.channels]
     shuffles = [
-        ConversionExtension("aten::pixel_shuffle", partial(_as_native, openvino.opset13.depth_to_space)),
-        ConversionExtension("aten::pixel_unshuffle", partial(_as_native, openvino.opset13.space_to_depth)),
+        ConversionExtension("aten::pixel_shuffle", partial(_as_native, openvino.opset13.depth_to_space, order)),
+        ConversionExtension(
+            "aten::pixel_unshuffle", partial(_as_native, openvino.opset13.space_to_depth, "depth_first")
+        ),
     ]
     with torch.no_grad(), warnings.catch_warnings(action="ignore"):
         model = convert_model(_OnTiles(network).eval(), example_input=example, input=free, extension=shuffles)

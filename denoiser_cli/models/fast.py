@@ -77,6 +77,9 @@ class Fast(Network):
         for name, parameter in self.named_parameters():
             parameter.data *= 0 if name.endswith("bias") else 0.05 if name.startswith("ups") else 1
 
+    def shuffled_layers(self) -> list[nn.Conv2d]:
+        return [*self.ups, self.tail]  # type: ignore[list-item]
+
     def forward(self, noisy: Tensor) -> Tensor:
         levels = (noisy * 255 - 128) * STEP  # an 8-bit picture lands exactly on the grid
         x = self.encoders[0](self.grid(self.head(levels if self.training else self.grid(levels))))

@@ -28,6 +28,10 @@ class Network(nn.Module):
         layers = (layer for layer in self.modules() if isinstance(layer, nn.Conv2d | nn.Linear))
         return [layer.weight for layer in layers if min(layer.weight.shape[:2]) > 12]
 
+    def shuffled_layers(self) -> list[nn.Conv2d]:
+        """If every pixel shuffle is by 2 and takes a convolution's output, those convolutions; the export is faster."""
+        return []
+
 
 def zeroed(layer: nn.Conv2d) -> nn.Conv2d:
     """`layer` with all parameters at zero, so that the branch it ends starts as a no-op."""
