@@ -35,3 +35,17 @@ def test_soap_decays_matrices_alone_and_survives_a_missing_gradient():
         optimiser.adapt(step)
     assert torch.allclose(matrix, torch.tensor(0.95**2))
     assert torch.equal(bias, torch.ones(3))
+
+
+def test_soap_takes_no_leap_when_momentum_turns_into_an_unused_direction():
+    matrix = torch.zeros(4, 4)
+    optimiser = Soap([matrix], 0, torch.float32)
+    optimiser.rate.fill_(0.01)
+    matrix.grad = torch.diag(torch.tensor([1.0, 0, 0, 0]))
+    for _ in range(30):
+        optimiser.step()
+    matrix.grad = torch.ones(4, 4)
+    optimiser.adapt(40)  # turns both bases
+    matrix.grad, before = None, matrix.clone()
+    optimiser.step()
+    assert (matrix - before).abs().max() < 0.04

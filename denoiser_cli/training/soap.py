@@ -60,6 +60,8 @@ class _Group:
             stretched = basis.baddbmm(covariance / scale, basis, beta=1e-6)
             basis.copy_(torch.linalg.qr(stretched.cpu()).Q)  # not every GPU backend has QR
         self.mean.copy_(self.rotated(mean, torch.float32))
+        # Momentum may have turned into a direction that has seen no gradient, as colour has none in grey pictures.
+        self.square.clamp_(min=self.mean.square())
 
 
 class Soap(Optimiser):
