@@ -78,7 +78,7 @@ class Fast(Network):
             parameter.data *= 0 if name.endswith("bias") else 0.05 if name.startswith("ups") else 1
 
     def shuffled_layers(self) -> list[nn.Conv2d]:
-        return [*self.ups, self.tail]  # type: ignore[list-item]
+        return [*self.ups, self.tail]
 
     def forward(self, noisy: Tensor) -> Tensor:
         levels = (noisy * 255 - 128) * STEP  # an 8-bit picture lands exactly on the grid
