@@ -93,8 +93,9 @@ def _resumed(request: Request, files: int) -> Plan:
     recipe = _with_user_settings(stored, request.settings)
     network = registry.build(stored.model, stored.preset, stored.config)
     recipe = replace(recipe, crop=round_up(recipe.crop, network.multiple))
-    for key, value in json.loads(json.dumps(asdict(recipe))).items():
-        same = key in ("steps", "minutes") or value == record.recipe.get(key, value)
+    asked, kept = json.loads(json.dumps([asdict(recipe), asdict(stored)]))  # `stored` has later keys at their defaults
+    for key, value in asked.items():
+        same = key in ("steps", "minutes") or value == kept[key]
         require(same, f"{state}: this run has another {key}; --resume can change only --steps and --minutes")
     require(files == record.files, f"{state}: this run has {record.files} pictures, not {files}")
     record.recipe = asdict(recipe)
