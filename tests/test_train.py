@@ -104,7 +104,7 @@ def test_a_run_stored_in_format_1_opens_and_goes_on(pictures, tmp_path):
 
 
 def test_two_processes_train_one_model(pictures, tmp_path):
-    arguments = [str(pictures), "--steps", "20", "--noise", "gaussian:40", *quick()]
+    arguments = [str(pictures), "--steps", "20", "--noise", "gaussian:40", *quick(), "--set=loss=psnr"]
     launcher = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--rdzv-backend=c10d"]
     launcher += ["--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1", "-m", "denoiser_cli", "train"]
     done = subprocess.run([*launcher, *arguments, "-o", tmp_path / "two.safetensors"], capture_output=True, text=True)
@@ -112,7 +112,7 @@ def test_two_processes_train_one_model(pictures, tmp_path):
     train(*arguments, "-o", tmp_path / "one.safetensors")
     one, two = (read_record(tmp_path / f"{name}.safetensors") for name in ("one", "two"))
     assert two.best_psnr > two.start_psnr
-    assert abs(two.log[1]["loss"] - one.log[1]["loss"]) > 1e-4  # the second process brought other samples
+    assert abs(two.log[1]["loss"] - one.log[1]["loss"]) > 1e-3  # the second process brought other samples
 
 
 def test_nan_stops_the_run_and_keeps_good_weights(pictures, tmp_path, monkeypatch):

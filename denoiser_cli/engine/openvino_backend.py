@@ -16,10 +16,7 @@ from denoiser_cli.engine.openvino_runtime import openvino
 from denoiser_cli.models.checkpoint import is_integer_ready
 from denoiser_cli.settings import require
 
-MOST_PIXELS = {
-    "int8": 3_500_000,
-    "float": MOST_FLOAT_PIXELS,
-}  # about 400 MB; larger tiles are no faster per pixel
+MOST_PIXELS = {"int8": 3_500_000, "float": MOST_FLOAT_PIXELS}  # about 400 MB; larger tiles are no faster
 _HINTS = {"fp32": "f32", "bf16": "bf16", "fp16": "f16", "int8": "f32"}
 # A call uses every core anyway, and OpenVINO deadlocks if two threads hand it their first arrays at once.
 _ONE_AT_A_TIME = Lock()

@@ -1,6 +1,5 @@
 """From what the user asked for to a recipe, a network and the record of a new or resumed run."""
 
-import json
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
@@ -93,9 +92,8 @@ def _resumed(request: Request, files: int) -> Plan:
     recipe = _with_user_settings(stored, request.settings)
     network = registry.build(stored.model, stored.preset, stored.config)
     recipe = replace(recipe, crop=round_up(recipe.crop, network.multiple))
-    asked, kept = json.loads(json.dumps([asdict(recipe), asdict(stored)]))  # `stored` has later keys at their defaults
-    for key, value in asked.items():
-        same = key in ("steps", "minutes") or value == kept[key]
+    for key in RECIPE_KEYS:
+        same = key in ("steps", "minutes") or getattr(recipe, key) == getattr(stored, key)
         require(same, f"{state}: this run has another {key}; --resume can change only --steps and --minutes")
     require(files == record.files, f"{state}: this run has {record.files} pictures, not {files}")
     record.recipe = asdict(recipe)
