@@ -96,9 +96,11 @@ def test_a_run_stored_in_format_1_opens_and_goes_on(pictures, tmp_path):
     output = tmp_path / "run-format-1.safetensors"
     stored = read_record(output)
     assert checkpoint.load(output).training["validation_psnr"] == stored.best_psnr
+    assert checkpoint.load(output).network.config.grid == 32  # what `fast` had before it stored that field
     train(pictures, "-o", output, "--resume", "--steps", 60, "--device", "cpu")
     resumed = read_record(output)
     assert (stored.step, resumed.step) == (30, 60)
+    assert checkpoint.load(output).network.config.grid == 32
     assert resumed.log[: len(stored.log)] == stored.log
     assert resumed.log[31]["loss"] < stored.log[1]["loss"] - 0.3  # it went on from what it had learnt
 

@@ -89,7 +89,7 @@ def load(model: str | Path) -> Checkpoint:
     else:
         description, tensors = read_description(path), load_file(path)
     try:
-        network = registry.build(description["architecture"], settings=description["config"])
+        network = registry.rebuild(description["architecture"], description["config"])
     except (UsageError, KeyError, AttributeError) as error:
         raise DenoiserError(f"{path}: damaged checkpoint: {error}") from error
     expected = {name: tensor.shape for name, tensor in network.state_dict().items()}

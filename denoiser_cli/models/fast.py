@@ -10,10 +10,12 @@ from typing import ClassVar
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from denoiser_cli.models.integer import STEP, GridConv, OnGrid
+from denoiser_cli.models.integer import GridConv, OnGrid
 from denoiser_cli.models.network import Network, zeroed
 from denoiser_cli.multiples import round_up
 from denoiser_cli.settings import require
+
+LEVEL = 1 / 32  # one 8-bit level of the input, as the network sees it
 
 
 @dataclass(frozen=True)
@@ -22,9 +24,11 @@ class FastConfig:
     widths: tuple[int, ...] = (64, 80, 96)  # at 1/2, 1/4, 1/8 ... of the resolution
     down_blocks: tuple[int, ...] = (1, 1, 2)  # one count per width
     up_blocks: tuple[int, ...] = (2, 2)  # one count per width but the last
+    grid: int = 32  # steps of the activations per unit; a power of two keeps them exact in bfloat16
 
     def __post_init__(self) -> None:
         require(self.channels in (1, 3), "channels must be 1 or 3")
+        require(self.grid, "grid must be positive")
         require(self.widths and all(self.widths), "widths must be positive")
         require(
             len(self.widths) == len(self.down_blocks) == len(self.up_blocks) + 1,
@@ -33,32 +37,33 @@ class FastConfig:
 
 
 class Block(nn.Module):
-    def __init__(self, width: int) -> None:
+    def __init__(self, width: int, step: float) -> None:
         super().__init__()
         self.first, self.second = GridConv(width, width), zeroed(GridConv(width, width))
-        self.relu, self.grid = OnGrid(signed=False), OnGrid(signed=True)
+        self.relu, self.grid = OnGrid(step, signed=False), OnGrid(step, signed=True)
 
     def forward(self, x: Tensor) -> Tensor:
         return self.grid(self.second(self.relu(self.first(x))) + x)
 
 
-def _stages(widths: tuple[int, ...], counts: tuple[int, ...]) -> nn.ModuleList:
+def _stages(widths: tuple[int, ...], counts: tuple[int, ...], step: float) -> nn.ModuleList:
     pairs = zip(widths, counts, strict=False)
-    return nn.ModuleList(nn.Sequential(*(Block(width) for _ in range(count))) for width, count in pairs)
+    return nn.ModuleList(nn.Sequential(*(Block(width, step) for _ in range(count))) for width, count in pairs)
 
 
 class Fast(Network):
     presets: ClassVar = {
-        "default": FastConfig(),
+        "default": FastConfig(grid=64),
         "tiny": FastConfig(widths=(16, 32), down_blocks=(1, 1), up_blocks=(1,)),
     }
 
     def __init__(self, config: FastConfig) -> None:
         super().__init__(config)
-        widths = config.widths
-        self.grid = OnGrid(signed=True)
+        widths, step = config.widths, 1 / config.grid
+        self.input_grid, self.grid = OnGrid(LEVEL, signed=True), OnGrid(step, signed=True)
         self.head = GridConv(config.channels, widths[0], 6, stride=2)
-        self.encoders, self.decoders = _stages(widths, config.down_blocks), _stages(widths, config.up_blocks)
+        self.encoders = _stages(widths, config.down_blocks, step)
+        self.decoders = _stages(widths, config.up_blocks, step)
         self.downs = nn.ModuleList(GridConv(fine, coarse, 2, stride=2) for fine, coarse in pairwise(widths))
         self.ups = nn.ModuleList(GridConv(coarse, 4 * fine, 1) for fine, coarse in pairwise(widths))
         self.tail = zeroed(GridConv(widths[0], 4 * config.channels))
@@ -81,8 +86,8 @@ class Fast(Network):
         return [*self.ups, self.tail]
 
     def forward(self, noisy: Tensor) -> Tensor:
-        levels = (noisy * 255 - 128) * STEP  # an 8-bit picture lands exactly on the grid
-        x = self.encoders[0](self.grid(self.head(levels if self.training else self.grid(levels))))
+        levels = (noisy * 255 - 128) * LEVEL  # an 8-bit picture lands exactly on the grid
+        x = self.encoders[0](self.grid(self.head(levels if self.training else self.input_grid(levels))))
         skips = []
         for down, encoder in zip(self.downs, self.encoders[1:], strict=True):
             skips.append(x)

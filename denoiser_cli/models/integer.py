@@ -1,6 +1,6 @@
 """Layers that train on the 8-bit grid which integer inference uses, so that it needs no calibration.
 
-Activations are multiples of `STEP`: 0..255 steps after a ReLU and -128..127 elsewhere. The grid is fixed and the
+Activations are multiples of a step: 0..255 steps after a ReLU and -128..127 elsewhere. The grid is fixed and the
 network learns to fit its features to it. Floating-point inference keeps the clamps and skips the rounding.
 """
 
@@ -8,7 +8,6 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-STEP = 1 / 32
 WEIGHT_STEPS = 63  # 7 bits: with 8, the pairwise 16-bit sums of x86 CPUs without VNNI overflow
 
 
@@ -30,17 +29,17 @@ _round_through = _RoundThrough.apply
 class OnGrid(nn.Module):
     """Clamps to the grid's range, which for an unsigned grid is also the ReLU."""
 
-    def __init__(self, signed: bool) -> None:
+    def __init__(self, step: float, signed: bool) -> None:
         super().__init__()
+        self.step = step
         self.low, self.high = (-128, 127) if signed else (0, 255)
         self.integer = False
 
     def forward(self, x: Tensor) -> Tensor:
         if self.integer:
-            return torch.fake_quantize_per_tensor_affine(x, STEP, 0, self.low, self.high)
-        if self.training:
-            return _round_through(F.hardtanh(x, self.low * STEP, self.high * STEP), STEP)
-        return x.clamp_(self.low * STEP, self.high * STEP)
+            return torch.fake_quantize_per_tensor_affine(x, self.step, 0, self.low, self.high)
+        bounds = self.low * self.step, self.high * self.step
+        return _round_through(F.hardtanh(x, *bounds), self.step) if self.training else x.clamp_(*bounds)
 
 
 class GridConv(nn.Conv2d):

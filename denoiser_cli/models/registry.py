@@ -46,6 +46,12 @@ def build(architecture: str, preset: str = "default", settings: Mapping[str, Any
     return kind(with_settings(kind.presets[preset], settings or {}))
 
 
+def rebuild(architecture: str, config: Mapping[str, Any]) -> "Network":
+    """The network of a stored config. A field added since takes the config class's default, which means 'as before'."""
+    kind = network_class(architecture)
+    return kind(with_settings(type(kind.presets["default"])(), config))
+
+
 def locate(model: str | Path) -> Path:
     """The file that `--model` means: a shipped name in any letter case, or a path."""
     if str(model).lower() in ARCHITECTURES:

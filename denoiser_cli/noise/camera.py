@@ -50,12 +50,13 @@ class _Camera:
         self.crosstalk = torch.cat([uniform(0.1, 0.3), uniform(0.5, 0.7), uniform(0.1, 0.3)], 1)
         self.crosstalk /= self.crosstalk.sum(1, keepdim=True)
         self.read_floor = draws.log_uniform(0.001, 0.15)  # the light whose shot noise equals the read noise
-        self.clips_black = chance(0.5)
+        self.clips_black = chance(0.3)
         self.bilinear, self.directional = chance(0.12), chance(0.55)
         self.green_correction = uniform(0.4, 1.3).clamp(max=1)
         self.luma_blur = uniform(0.1, 0.95) * processed
         self.chroma_blur = uniform(0.5, 3.2) * processed + uniform(0.3, 1.2) * (raw_look & chance(0.2))
         self.chroma_gain = torch.where(processed, draws.log_uniform(0.5, 1.7), 1)
+        self.chroma_gain *= torch.where(chance(0.15), uniform(0, 0.3), 1)  # raw developers remove colour noise unasked
         self.coarse_blur = uniform(1.0, 3.0)
         self.fine_share = torch.where(processed & chance(0.6), uniform(0.3, 1.5), 1)  # above 1 sharpens
         self.coring = uniform(0, 1.5) * (processed & chance(0.3))

@@ -93,8 +93,9 @@ def _stars(rng: Generator) -> np.ndarray:
     spread = rng.uniform(0.7, 2.2)
     points = Image.fromarray(sky).filter(ImageFilter.MaxFilter(3)).filter(ImageFilter.GaussianBlur(spread))
     glow = rng.uniform(0, 30) + rng.uniform(0, 12, 3) + rng.uniform(0, 8) * _field(rng, SIDE, 6, 1)
-    pinpoints = sky[::2, ::2] * (rng.random() < 0.5)  # of one pixel, which differ from salt noise by their setting
-    return _reduced(points) * (1 + spread**2 / 2) + pinpoints + glow * (rng.random() < 0.8)
+    pinpoints = sky[:SIDE, :SIDE] * 1.0 + sky[SIDE:, SIDE:]  # lone pixels, told from salt noise by their setting
+    stars = _reduced(points) * (1 + spread**2 / 2) * (rng.random() < 0.7) + pinpoints * (rng.random() < 0.7)
+    return stars + glow * (rng.random() < 0.8)
 
 
 def _plain(rng: Generator) -> np.ndarray:

@@ -90,7 +90,7 @@ def _resumed(request: Request, files: int) -> Plan:
     record, state = read_record(request.output), state_path(request.output)
     stored = with_settings(Recipe(), record.recipe)
     recipe = _with_user_settings(stored, request.settings)
-    network = registry.build(stored.model, stored.preset, stored.config)
+    network = registry.rebuild(stored.model, stored.config)
     recipe = replace(recipe, crop=round_up(recipe.crop, network.multiple))
     for key in RECIPE_KEYS:
         same = key in ("steps", "minutes") or getattr(recipe, key) == getattr(stored, key)

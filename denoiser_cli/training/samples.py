@@ -16,6 +16,8 @@ from denoiser_cli.noise.spec import parse_noise
 from denoiser_cli.training.pool import Pool
 from denoiser_cli.training.recipe import Ingredient, Recipe
 
+GRAIN_SIZES = (0.3, 0.75), (1.0, 2.0), (1.0, 2.5)  # of a rough surface's grains, lumps and patches, in pixels
+
 
 def _jittered(clean: Tensor, draws: Draws) -> Tensor:
     """Vary hue, saturation and tone, so that a few hundred pictures stand for many more."""
@@ -28,14 +30,21 @@ def _jittered(clean: Tensor, draws: Draws) -> Tensor:
     return (clean * (tint * gain)).clamp(0, 1) ** gamma
 
 
+def _field(like: Tensor, size: Tensor, draws: Draws) -> Tensor:
+    """One plane per sample of random blobs of about that size, with unit spread."""
+    field = gaussian_blur(draws.normal(1, *like.shape[2:]), size, radius=4)
+    return field / field.std((2, 3), keepdim=True)
+
+
 def _roughened(clean: Tensor, share: float, draws: Draws) -> Tensor:
     """Gravel, sand and stone are rare among the pictures, and a network that has not met them takes them for noise."""
     brightness = clean.mean(1, keepdim=True)
     tone = gaussian_blur(brightness, 1.2, radius=3)
     clean = clean + (brightness - tone) * draws.uniform(0.3, 1.5) * draws.chance(share)
     if clean.shape[1] == 3:  # in grey, nothing would tell such a surface from noise
-        grain = gaussian_blur(draws.normal(1, *clean.shape[2:]), draws.uniform(0.3, 0.75), radius=2)
-        grain = grain / grain.std((2, 3), keepdim=True) * draws.log_uniform(0.03, 0.3) * draws.chance(share)
+        fine, coarse, patches = (_field(clean, draws.uniform(*size), draws) for size in GRAIN_SIZES)
+        grain = (fine + coarse * draws.uniform(0.1, 0.6)) * (patches * draws.uniform(0.15, 0.6)).exp()  # noise is even
+        grain = grain * draws.log_uniform(0.03, 0.25) * draws.chance(share)
         region = (tone - tone.mean((2, 3), keepdim=True)) * draws.uniform(-60, 60) + draws.uniform(-1, 4)
         clean = clean * (1 + grain * region.sigmoid())
     return clean.clamp(0, 1)

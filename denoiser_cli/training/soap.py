@@ -11,6 +11,7 @@ from denoiser_cli.training.optimiser import Optimiser, by_shape, gradient_of
 
 BETAS, COVARIANCE_DECAY = (0.95, 0.99), 0.98
 STEPS_PER_COVARIANCE, STEPS_PER_BASIS, STARTING_STEPS = 2, 20, 10
+SETTLED_STEPS, SETTLED_SLOWDOWN = 2000, 4  # by then the bases drift slowly, and are renewed less often
 LONGEST_AXIS = 800  # a longer one stays unrotated: its basis would cost more than the network
 
 
@@ -92,11 +93,11 @@ class Soap(Optimiser):
 
     @torch.no_grad()
     def adapt(self, step: int) -> None:
-        starting = step < STARTING_STEPS
+        starting, slowdown = step < STARTING_STEPS, SETTLED_SLOWDOWN if step > SETTLED_STEPS else 1
         for group in self.groups:
-            if starting or step % STEPS_PER_COVARIANCE == 0:
+            if starting or step % (STEPS_PER_COVARIANCE * slowdown) == 0:
                 group.track_covariances()
-            if starting or step % STEPS_PER_BASIS == 0:
+            if starting or step % (STEPS_PER_BASIS * slowdown) == 0:
                 group.renew_bases()
         if step + 1 == STARTING_STEPS:  # moments taken in the first, rough bases would hide the faint directions
             torch._foreach_zero_([self.count, *(one for group in self.groups for one in (group.mean, group.square))])
