@@ -43,19 +43,21 @@ class _Camera:
         uniform, chance = draws.uniform, draws.chance
         # Strong noise mostly comes from a plain raw conversion: a camera's own JPEG reduces it, and sharpens.
         raw_look = uniform(0, 1) < (0.1 + sigma / 35).clamp(max=0.8)
-        processed = ~raw_look
+        self.processed = processed = ~raw_look
         self.s_curve = chance(0.6) & processed
         self.gains = torch.cat([uniform(1.3, 2.5), uniform(1, 1), uniform(1.3, 2.5)], 1)
         self.saturation = uniform(1.2, 2.3)
-        self.crosstalk = torch.cat([uniform(0.1, 0.3), uniform(0.5, 0.7), uniform(0.1, 0.3)], 1)
+        self.crosstalk = torch.cat([uniform(0.1, 0.3), uniform(0.5, 1.2), uniform(0.1, 0.3)], 1)
         self.crosstalk /= self.crosstalk.sum(1, keepdim=True)
         self.read_floor = draws.log_uniform(0.001, 0.15)  # the light whose shot noise equals the read noise
-        self.clips_black = chance(0.3)
-        self.bilinear, self.directional = chance(0.12), chance(0.55)
-        self.green_correction = uniform(0.4, 1.3).clamp(max=1)
-        self.luma_blur = uniform(0.1, 0.95) * processed
+        self.clips_black = chance(0.3) & raw_look
+        self.linear, self.directional = chance(0.4), chance(0.55)
+        self.correction = uniform(0.4, 1.5).clamp(max=1) * ~(self.linear & chance(0.2))  # linear with none is bilinear
+        self.opposite_gain = uniform(0.6, 1.1)  # how much of a blue pixel's detail a linear method gives to red
+        self.refinement = uniform(0.4, 1.2) * (chance(0.5) & ~self.linear)
+        self.luma_blur = uniform(0.15, 1.1) * processed
         self.chroma_blur = uniform(0.5, 3.2) * processed + uniform(0.3, 1.2) * (raw_look & chance(0.2))
-        self.chroma_gain = torch.where(processed, draws.log_uniform(0.5, 1.7), 1)
+        self.chroma_gain = torch.where(processed, draws.log_uniform(0.35, 1.6), 1)
         self.chroma_gain *= torch.where(chance(0.15), uniform(0, 0.3), 1)  # raw developers remove colour noise unasked
         self.coarse_blur = uniform(1.0, 3.0)
         self.fine_share = torch.where(processed & chance(0.6), uniform(0.3, 1.5), 1)  # above 1 sharpens
@@ -68,18 +70,24 @@ class _Camera:
         return grey + amount * (rgb - grey)
 
     def _demosaic(self, noise: Tensor, scene: Tensor, bayer: Tensor) -> Tensor:
-        """Green by Hamilton and Adams, steered by the noisy scene, then red and blue as differences from green."""
+        """Linear, after Malvar, He and Cutler; or after Hamilton and Adams, with red and blue following green."""
         left, right, up, down = _neighbours(noise, 1)
         far_left, far_right, far_up, far_down = _neighbours(noise, 2)
-        correction = self.green_correction * ~self.bilinear / 4
-        across = (left + right) / 2 + correction * (2 * noise - far_left - far_right)
-        along = (up + down) / 2 + correction * (2 * noise - far_up - far_down)
+        bend_across = self.correction * (2 * noise - far_left - far_right) / 4
+        bend_along = self.correction * (2 * noise - far_up - far_down) / 4
+        across, along = (left + right) / 2 + bend_across, (up + down) / 2 + bend_along
         left, right, up, down = _neighbours(scene + noise, 1)
         prefers_across = gaussian_blur((up - down).abs() - (left - right).abs(), 1.0, radius=1) > 0
-        between = torch.lerp(along, across, torch.where(self.directional & ~self.bilinear, prefers_across.float(), 0.5))
+        between = torch.lerp(along, across, torch.where(self.directional & ~self.linear, prefers_across.float(), 0.5))
         green = torch.lerp(between, noise, bayer[:, 1:2])
-        guide = green * ~self.bilinear
-        red, blue = (guide + _bilinear((noise - guide) * bayer[:, ::2])).split(1, 1)
+
+        guide, own = green * ~self.linear, bayer[:, ::2]
+        gain = self.opposite_gain * own.flip(1) + 0.625 * bayer[:, 1:2]
+        differences = guide - green + _bilinear((noise - guide) * own) + (bend_across + bend_along) * self.linear * gain
+        # Against false colour, smooth the differences and derive green anew. Each pixel's own noise then turns grey.
+        differences = gaussian_blur(differences, self.refinement, radius=1)
+        green = noise - (differences * own).sum(1, keepdim=True)
+        red, blue = (green + differences).split(1, 1)
         return torch.cat([red, green, blue], 1)
 
     def _reduce(self, noise: Tensor) -> Tensor:
@@ -94,6 +102,10 @@ class _Camera:
         red, blue = blotches.split(1, 1)
         return coarse + self.fine_share * fine + torch.cat([red, -(0.299 * red + 0.114 * blue) / 0.587, blue], 1)
 
+    def _shown(self, linear: Tensor) -> Tensor:
+        shown = to_srgb(linear.clamp(0, 1))
+        return torch.where(self.s_curve, shown * shown * (3 - 2 * shown), shown)
+
     def noise(self, clean: Tensor, white_noise: Tensor) -> Tensor:
         """What a shot of `clean` differs by, given the noise that each sensor pixel would have at white."""
         toned = torch.where(self.s_curve, 0.5 - ((1 - 2 * clean).asin() / 3).sin(), clean)
@@ -102,12 +114,13 @@ class _Camera:
         gain = (self.gains * bayer).sum(1, keepdim=True)
         noise = white_noise * (gain * (scene + gain * self.read_floor)).sqrt()
         noise = torch.where(self.clips_black, noise.maximum(-scene), noise)
-        linear = linear + self._saturate(self._demosaic(noise, scene, bayer), self.saturation)
-        shot = to_srgb(linear.clamp(0, 1))
-        shot = torch.where(self.s_curve, shot * shot * (3 - 2 * shot), shot)
+        noise = self._saturate(self._demosaic(noise, scene, bayer), self.saturation)
+        shot = self._shown(linear + noise)
+        # Under a tone curve, noise shifts the mean. A camera reduces it before that, and so shows no such shift.
+        noise = torch.where(self.processed, (shot - self._shown(linear - noise)) / 2, shot - clean)
         left, right, up, down = _neighbours(luma(clean), 2)
         edges = (((left - right).abs() + (up - down).abs()) * 8).clamp(max=1)  # where cameras smooth least
-        return self._reduce(shot - clean) * (1 + self.edge_noise * edges)
+        return self._reduce(noise) * (1 + self.edge_noise * edges)
 
 
 def camera(clean: Tensor, sigma: Tensor, draws: Draws) -> Tensor:
