@@ -6,6 +6,8 @@ import torch
 from PIL import Image
 
 from denoiser_cli import UsageError
+from denoiser_cli.noise.camera import _Camera
+from denoiser_cli.noise.draws import Draws
 from denoiser_cli.noise.kinds import add_noise
 from denoiser_cli.noise.spec import KINDS, parse_noise
 
@@ -79,3 +81,12 @@ def test_text_is_read_as_people_type_it():
 def test_wrong_text_is_refused(text):
     with pytest.raises(UsageError):
         parse_noise(text)
+
+
+def test_only_a_plain_raw_conversion_has_its_mean_shifted_by_noise():
+    draws = Draws(torch.Generator().manual_seed(0), 32)
+    model = _Camera(torch.full((32, 1, 1, 1), 15.0), draws)
+    noise = model.noise(torch.full((32, 3, 96, 96), 0.4), draws.normal(1, 96, 96) * 0.08)
+    shifts, processed = noise.mean((1, 2, 3)) * 255, model.processed.flatten()
+    assert abs(shifts[processed].mean()) < 0.2
+    assert shifts[~processed].mean() < -1
