@@ -90,3 +90,9 @@ def test_only_a_plain_raw_conversion_has_its_mean_shifted_by_noise():
     shifts, processed = noise.mean((1, 2, 3)) * 255, model.processed.flatten()
     assert abs(shifts[processed].mean()) < 0.2
     assert shifts[~processed].mean() < -1
+
+
+def test_camera_noise_favours_no_place_in_the_mosaic():
+    noise = noised(torch.full((200, 3, 16, 16), 0.5), "camera:25")[0] - 0.5
+    spreads = torch.stack([noise[..., y::2, x::2].std((0, 2, 3)) for y in (0, 1) for x in (0, 1)])
+    assert (spreads.amax(0) / spreads.amin(0)).max() < 1.07

@@ -30,12 +30,6 @@ def _bilinear(sparse: Tensor) -> Tensor:
     return rows[..., 1:-1, :] + (rows[..., :-2, :] + rows[..., 2:, :]) / 2
 
 
-def _bayer(like: Tensor) -> Tensor:
-    """1 x 3 x H x W: which colour each pixel records."""
-    rows, columns = (torch.arange(size, device=like.device) % 2 for size in like.shape[2:])
-    return (rows[:, None] + columns == torch.arange(3, device=like.device)[:, None, None])[None].to(like.dtype)
-
-
 class _Camera:
     """One set of processing choices per sample."""
 
@@ -47,6 +41,7 @@ class _Camera:
         self.s_curve = chance(0.6) & processed
         self.gains = torch.cat([uniform(1.3, 2.5), uniform(1, 1), uniform(1.3, 2.5)], 1)
         self.saturation = uniform(1.2, 2.3)
+        self.mosaic_start = chance(0.5), chance(0.5)  # a network with a stride would come to rely on a fixed one
         self.crosstalk = torch.cat([uniform(0.1, 0.3), uniform(0.5, 1.2), uniform(0.1, 0.3)], 1)
         self.crosstalk /= self.crosstalk.sum(1, keepdim=True)
         self.read_floor = draws.log_uniform(0.001, 0.15)  # the light whose shot noise equals the read noise
@@ -63,6 +58,12 @@ class _Camera:
         self.fine_share = torch.where(processed & chance(0.6), uniform(0.3, 1.5), 1)  # above 1 sharpens
         self.coring = uniform(0, 1.5) * (processed & chance(0.3))
         self.edge_noise = uniform(0, 1.2) * (processed & chance(0.4))
+
+    def _bayer(self, like: Tensor) -> Tensor:
+        """B x 3 x H x W: which colour each pixel records."""
+        rows, columns, colours = (torch.arange(size, device=like.device) for size in (*like.shape[2:], 3))
+        down, across = self.mosaic_start
+        return ((rows[:, None] + down) % 2 + (columns + across) % 2 == colours[:, None, None]).to(like.dtype)
 
     def _saturate(self, rgb: Tensor, amount: Tensor) -> Tensor:
         """The colour matrix, or with 1 / saturation its inverse."""
@@ -109,7 +110,7 @@ class _Camera:
     def noise(self, clean: Tensor, white_noise: Tensor) -> Tensor:
         """What a shot of `clean` differs by, given the noise that each sensor pixel would have at white."""
         toned = torch.where(self.s_curve, 0.5 - ((1 - 2 * clean).asin() / 3).sin(), clean)
-        linear, bayer = to_linear(toned), _bayer(clean)
+        linear, bayer = to_linear(toned), self._bayer(clean)
         scene = (self._saturate(linear, 1 / self.saturation) * bayer).sum(1, keepdim=True)
         gain = (self.gains * bayer).sum(1, keepdim=True)
         noise = white_noise * (gain * (scene + gain * self.read_floor)).sqrt()

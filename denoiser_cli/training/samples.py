@@ -12,7 +12,7 @@ from denoiser_cli.filters import gaussian_blur
 from denoiser_cli.noise.colour import luma
 from denoiser_cli.noise.draws import Draws
 from denoiser_cli.noise.kinds import add_noise
-from denoiser_cli.noise.spec import parse_noise
+from denoiser_cli.noise.spec import Noise, parse_noise
 from denoiser_cli.training.pool import Pool
 from denoiser_cli.training.recipe import Ingredient, Recipe
 
@@ -67,6 +67,14 @@ def _staged(clean: Tensor, ingredient: Ingredient, draws: Draws) -> Tensor:
     return (clean * draws.log_uniform(*ingredient.exposure)).clamp(max=1)
 
 
+def _shot(scene: Tensor, noise: Noise, rng: np.random.Generator, generator: torch.Generator) -> Tensor:
+    """The noisy scene. Half of all JPEGs have their blocks off the corner, as in a photo that was cropped or turned."""
+    cropped = any(step.kind == "jpeg" for step in noise.steps) and rng.random() < 0.5
+    left, top = rng.integers(0, 8, 2).tolist() if cropped else (0, 0)
+    shot = add_noise(F.pad(scene, (left, 0, top, 0), mode="replicate"), noise, generator)[0]
+    return shot[..., top:, left:].clamp(0, 1)
+
+
 def make_samples(pool: Pool, recipe: Recipe, count: int, channels: int, seed: Sequence[int]) -> tuple[Tensor, Tensor]:
     """`count` noisy and clean samples, which depend on the pool and the seed alone."""
     rng = np.random.default_rng(seed)
@@ -88,7 +96,7 @@ def make_samples(pool: Pool, recipe: Recipe, count: int, channels: int, seed: Se
     for group, members in zip(names, order.split(sizes.tolist()), strict=True):
         ingredient, draws = recipe.mix[group // 2], Draws(generator, len(members))
         scene = _staged(luma(crops[members]) if group % 2 else crops[members], ingredient, draws)
-        shot = add_noise(scene, parse_noise(ingredient.noise), generator)[0].clamp(0, 1)
+        shot = _shot(scene, parse_noise(ingredient.noise), rng, generator)
         shot = torch.where(draws.chance(recipe.rounded), (shot * 255).round() / 255, shot)
         noisy[members], clean[members] = shot.expand(-1, channels, -1, -1), scene.expand(-1, channels, -1, -1)
     return noisy, clean
