@@ -6,6 +6,7 @@ from functools import cache
 
 import numpy as np
 import pytest
+import torch
 from pictures import psnr
 from PIL import Image
 from scoring import run, with_noise
@@ -16,6 +17,8 @@ from denoiser_cli.engine import engine
 from denoiser_cli.engine.graphs import SHIPPED, graph_name
 from denoiser_cli.engine.torch_backend import TorchBackend
 from denoiser_cli.models.registry import ARCHITECTURES
+from denoiser_cli.noise.kinds import add_noise
+from denoiser_cli.noise.spec import parse_noise
 
 CLEAN = data.astronaut()[:288, 96:384]
 NOISY = with_noise(CLEAN, 15)
@@ -75,6 +78,21 @@ def test_flat_colours_stay(model):
 def test_mean_colour_holds(model):
     drift = (shipped(model)(with_noise(CLEAN, 10)).astype(float) - CLEAN).mean((0, 1))
     assert np.abs(drift).max() < 0.5
+
+
+def test_lone_stars_are_not_taken_for_salt():
+    sky = np.full((192, 192, 3), 12, np.uint8)
+    stars = tuple(np.random.default_rng(0).integers(4, 188, (2, 40)))
+    sky[stars] = 220
+    assert shipped("fast")(with_noise(sky, 3))[stars].mean() > 160
+
+
+def test_the_result_does_not_depend_on_where_the_mosaic_starts():
+    clean = torch.from_numpy(CLEAN).permute(2, 0, 1)[None].expand(3, -1, -1, -1) / 255
+    shots = add_noise(clean, parse_noise("camera:30"), torch.Generator().manual_seed(0))[0]
+    for shot in (shots.clamp(0, 1) * 255).round().byte().permute(0, 2, 3, 1).numpy():
+        moved = [shipped("fast")(shot[y:, x:])[1 - y :, 1 - x :] for y in (0, 1) for x in (0, 1)]
+        assert np.ptp([quality(result, CLEAN[1:, 1:]) for result in moved]) < 0.2
 
 
 def test_a_16_bit_gradient_gets_no_bands():
