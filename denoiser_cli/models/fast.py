@@ -24,7 +24,9 @@ class FastConfig:
     widths: tuple[int, ...] = (64, 80, 96)  # at 1/2, 1/4, 1/8 ... of the resolution
     down_blocks: tuple[int, ...] = (1, 1, 2)  # one count per width
     up_blocks: tuple[int, ...] = (2, 2)  # one count per width but the last
-    grid: int = 32  # steps of the activations per unit; a power of two keeps them exact in bfloat16
+    # Steps of the activations per unit; a power of two keeps them exact in bfloat16. Stored configs that lack the
+    # field get this default, so change the preset's value instead.
+    grid: int = 32
 
     def __post_init__(self) -> None:
         require(self.channels in (1, 3), "channels must be 1 or 3")
