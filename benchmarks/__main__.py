@@ -12,12 +12,12 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from statistics import median
 
+from benchmarks.commands import PROGRAM, filled
 from benchmarks.jobs import JOBS, SMALL, Inputs, Job
 from benchmarks.measure import Run, RunFailed, measure
 from denoiser_cli import __version__
 
 OURS = "denoiser"
-PROGRAM = [sys.executable, "-m", "denoiser_cli"]
 
 
 @dataclass
@@ -79,13 +79,9 @@ def _make(inputs: Inputs, target: Path, scale: float) -> None:
 
 
 def run_once(template: list[str], job: Job, source: Path) -> Run:
-    if not any("{input}" in word for word in template):
-        template = [*template, "{input}", "-o", "{output}"]
     with tempfile.TemporaryDirectory() as scratch:
         output = Path(scratch, source.name)
-        for name, value in {"{input}": source, "{output}": output, "{model}": job.model}.items():
-            template = [word.replace(name, str(value)) for word in template]
-        run = measure(template)
+        run = measure(filled(template, input=source, output=output, model=job.model))
         if not output.exists() or (output.is_dir() and len(list(output.iterdir())) < len(list(source.iterdir()))):
             raise RunFailed("it did not write every output")
     return run

@@ -1,0 +1,14 @@
+"""The command lines of the tools that are compared."""
+
+import sys
+
+PROGRAM = [sys.executable, "-m", "denoiser_cli"]
+
+
+def filled(template: list[str], **values: object) -> list[str]:
+    """With each {name} replaced. A command that does not place {input} gets `INPUT -o OUTPUT` at its end."""
+    if not any("{input}" in word for word in template):
+        template = [*template, "{input}", "-o", "{output}"]
+    for name, value in values.items():
+        template = [word.replace(f"{{{name}}}", str(value)) for word in template]
+    return template
