@@ -88,13 +88,14 @@ def _page(rng: Generator) -> np.ndarray:
 def _stars(rng: Generator) -> np.ndarray:
     count = int(np.exp(rng.uniform(3, 6.5)))
     sky = np.zeros((LARGE, LARGE, 3), np.uint8)
-    light = np.exp(rng.uniform(3, 5.8, (count, 1))) * rng.uniform(0.8, 1, (count, 3))
+    light = np.exp(rng.uniform(rng.uniform(3, 5), 5.8, (count, 1))) * rng.uniform(0.8, 1, (count, 3))
     sky[tuple(rng.integers(0, LARGE, (2, count)))] = light.clip(0, 255)
     spread = rng.uniform(0.7, 2.2)
     points = Image.fromarray(sky).filter(ImageFilter.MaxFilter(3)).filter(ImageFilter.GaussianBlur(spread))
     glow = rng.uniform(0, 30) + rng.uniform(0, 12, 3) + rng.uniform(0, 8) * _field(rng, SIDE, 6, 1)
     pinpoints = sky[:SIDE, :SIDE] * 1.0 + sky[SIDE:, SIDE:]  # lone pixels, told from salt noise by their setting
-    stars = _reduced(points) * (1 + spread**2 / 2) * (rng.random() < 0.7) + pinpoints * (rng.random() < 0.7)
+    soft = rng.random() < 0.5
+    stars = _reduced(points) * (1 + spread**2 / 2) * soft + pinpoints * (not soft or rng.random() < 0.5)
     return stars + glow * (rng.random() < 0.8)
 
 
@@ -103,7 +104,7 @@ def _plain(rng: Generator) -> np.ndarray:
     return np.array(_colour(rng)) + _field(rng, SIDE, 2) * rng.choice([0, 0, 5, 25])
 
 
-_KINDS = [_leaves] * 6 + [_facade] * 7 + [_page] * 2 + [_stars] * 2 + [_plain] * 3
+_KINDS = [_leaves] * 6 + [_facade] * 7 + [_page] * 2 + [_stars] * 5 + [_plain] * 3
 
 
 def draw(index: int) -> np.ndarray:
