@@ -16,7 +16,7 @@ from denoiser_cli.models.registry import WEIGHTS
 
 Variant = Literal["int8", "float"]
 SHIPPED = WEIGHTS / "graphs"
-GRAPH_VERSION = 2  # raise it when a network's code or the export changes, so that cached graphs are made anew
+GRAPH_VERSION = 3  # raise it when a network's code or the export changes, so that cached graphs are made anew
 MOST_CACHED = 16
 
 

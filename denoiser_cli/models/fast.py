@@ -10,12 +10,15 @@ from typing import ClassVar
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from denoiser_cli.models.integer import GridConv, OnGrid
+from denoiser_cli.models.integer import DeadZone, GridConv, OnGrid
 from denoiser_cli.models.network import Network, zeroed
 from denoiser_cli.multiples import round_up
 from denoiser_cli.settings import require
 
 LEVEL = 1 / 32  # one 8-bit level of the input, as the network sees it
+TAIL_UNIT = 16  # the tail's output for a change from black to white
+# In levels. Rounding to the grid jitters the result by about a third of one, which would tip clean pixels to the next.
+LEAST_CHANGE = 0.75
 
 
 @dataclass(frozen=True)
@@ -69,6 +72,7 @@ class Fast(Network):
         self.downs = nn.ModuleList(GridConv(fine, coarse, 2, stride=2) for fine, coarse in pairwise(widths))
         self.ups = nn.ModuleList(GridConv(coarse, 4 * fine, 1) for fine, coarse in pairwise(widths))
         self.tail = zeroed(GridConv(widths[0], 4 * config.channels))
+        self.dead_zone = DeadZone(LEAST_CHANGE / 255 * TAIL_UNIT)
         self._start_quiet()
 
         self.multiple = 2 ** len(widths)
@@ -96,4 +100,4 @@ class Fast(Network):
             x = encoder(self.grid(down(x)))
         for up, decoder in zip(self.ups[::-1], self.decoders[::-1], strict=True):
             x = decoder(self.grid(skips.pop() + F.pixel_shuffle(self.grid(up(x)), 2)))
-        return noisy + F.pixel_shuffle(self.tail(x), 2).float() / 16
+        return noisy + F.pixel_shuffle(self.dead_zone(self.tail(x)), 2).float() / TAIL_UNIT

@@ -42,6 +42,17 @@ class OnGrid(nn.Module):
         return _round_through(F.hardtanh(x, *bounds), self.step) if self.training else x.clamp_(*bounds)
 
 
+class DeadZone(nn.Module):
+    """In integer inference, sets values within `size` of zero to zero."""
+
+    def __init__(self, size: float) -> None:
+        super().__init__()
+        self.size, self.integer = size, False
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x * (x.abs() > self.size) if self.integer else x
+
+
 class GridConv(nn.Conv2d):
     """A convolution whose weights are rounded to 7 bits per output channel."""
 
@@ -70,5 +81,5 @@ def freeze(network: nn.Module, integer: bool = False) -> None:
     for layer in network.modules():
         if isinstance(layer, GridConv):
             layer.freeze(integer)
-        elif isinstance(layer, OnGrid):
+        elif isinstance(layer, OnGrid | DeadZone):
             layer.integer = integer
