@@ -56,6 +56,13 @@ def test_shipped_graphs_are_the_shipped_network(monkeypatch):
     assert quality(default(NOISY)) > quality(original) - 0.05
 
 
+def test_int8_changes_no_more_of_a_clean_picture_than_float32():
+    for clean in CLEAN, data.coffee()[:192, 200:392]:
+        clean = shipped("fast", precision="fp32")(clean)
+        changed = [np.mean(shipped("fast", **options)(clean) != clean) for options in ({}, {"precision": "fp32"})]
+        assert changed[0] <= changed[1]
+
+
 def test_the_default_needs_no_torch_on_a_cpu(tmp_path):
     Image.fromarray(NOISY).save(tmp_path / "a.jpg")
     Image.fromarray(NOISY[..., 0].astype(np.uint16) * 257).save(tmp_path / "b.png")
@@ -80,11 +87,13 @@ def test_mean_colour_holds(model):
     assert np.abs(drift).max() < 0.5
 
 
-def test_lone_stars_are_not_taken_for_salt():
-    sky = np.full((192, 192, 3), 12, np.uint8)
-    stars = tuple(np.random.default_rng(0).integers(4, 188, (2, 40)))
-    sky[stars] = 220
-    assert shipped("fast")(with_noise(sky, 3))[stars].mean() > 160
+@pytest.mark.parametrize("model", BLIND)
+@pytest.mark.parametrize(("light", "sigma"), [(220, 0), (255, 3), (120, 3), (220, 10)])
+def test_lone_stars_are_not_taken_for_salt(model, light, sigma):
+    sky = np.full((96, 96, 3), 12, np.uint8)
+    stars = tuple(np.random.default_rng(1).integers(4, 92, (2, 10)))
+    sky[stars] = light
+    assert shipped(model)(with_noise(sky, sigma))[stars].mean() > 0.85 * light
 
 
 def test_the_result_does_not_depend_on_where_the_mosaic_starts():
