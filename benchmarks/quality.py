@@ -69,7 +69,7 @@ def _run(*command: str | Path) -> None:
 def prepare(case: Case, source: Path, noisy: Path) -> Path:
     """Write the noisy files without loss, so that no tool's JPEG encoder is scored. Returns the clean folder."""
     if case.noise:
-        _run(*PROGRAM, "synth-noise", source, "-o", noisy, "--noise", case.noise)
+        _run(*PROGRAM, "synth-noise", source, "-o", noisy, "--noise", case.noise, "--overwrite")
         return source
     noisy.mkdir(parents=True, exist_ok=True)
     for path in (source / "noisy").iterdir():

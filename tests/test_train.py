@@ -208,3 +208,14 @@ def test_a_rough_surface_belongs_to_the_target_and_only_in_colour(tmp_path, grey
     noisy, clean = make_samples(Pool(find_sources([tmp_path]), recipe, CPU), recipe, 8, 3, [0])
     assert torch.equal(noisy, clean)
     assert (clean.std((2, 3)) > 1e-3).all() if grainy else (clean.std((2, 3)) < 1e-5).all()
+
+
+@pytest.mark.parametrize("grey", [0, 1])
+def test_colourless_noise_is_alike_in_every_channel(tmp_path, grey):
+    save(tmp_path / "a.png", np.full((64, 64, 3), (150, 120, 90), np.uint8))
+    recipe = Recipe(mix=(Ingredient("gaussian:5", grey=grey, colourless=1),), crop=32, rounded=0)
+    noisy, clean = make_samples(Pool(find_sources([tmp_path]), recipe, CPU), recipe, 8, 3, [0])
+    noise = (noisy - clean) * 255
+    assert noise.std() > 2
+    assert noise.diff(dim=1).abs().max() < 1e-3
+    assert bool(clean.diff(dim=1).any()) != grey

@@ -96,6 +96,13 @@ def test_lone_stars_are_not_taken_for_salt(model, light, sigma):
     assert shipped(model)(with_noise(sky, sigma))[stars].mean() > 0.85 * light
 
 
+@pytest.mark.parametrize("model", BLIND)
+def test_faint_grey_grain_goes_from_a_soft_picture(model):
+    soft = np.array(Image.fromarray(CLEAN[64:112, 96:144]).resize((192, 192), Image.Resampling.BICUBIC))
+    grainy = np.rint(soft + np.random.default_rng(0).normal(0, 2, (192, 192, 1))).clip(0, 255).astype(np.uint8)
+    assert quality(shipped(model)(grainy), soft) > quality(grainy, soft) + 2
+
+
 def test_the_result_does_not_depend_on_where_the_mosaic_starts():
     clean = torch.from_numpy(CLEAN).permute(2, 0, 1)[None].expand(3, -1, -1, -1) / 255
     shots = add_noise(clean, parse_noise("camera:30"), torch.Generator().manual_seed(0))[0]

@@ -21,6 +21,7 @@ class Ingredient:
     noise: str = "gaussian:25"
     share: float = 1.0
     grey: float = 0.1  # share of these samples that is turned grey before the noise
+    colourless: float = 0  # share whose noise is made grey, while the picture keeps its colour
     zoom: tuple[float, ...] = (1.0, 1.0)  # real photos are softer per pixel than training pictures
     exposure: tuple[float, ...] = (1.0, 1.0)
     gamma: tuple[float, ...] = (1.0, 1.0)

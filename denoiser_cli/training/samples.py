@@ -97,6 +97,8 @@ def make_samples(pool: Pool, recipe: Recipe, count: int, channels: int, seed: Se
         ingredient, draws = recipe.mix[group // 2], Draws(generator, len(members))
         scene = _staged(luma(crops[members]) if group % 2 else crops[members], ingredient, draws)
         shot = _shot(scene, parse_noise(ingredient.noise), rng, generator)
+        if ingredient.colourless and not group % 2:
+            shot = torch.where(draws.chance(ingredient.colourless), (scene + luma(shot - scene)).clamp(0, 1), shot)
         shot = torch.where(draws.chance(recipe.rounded), (shot * 255).round() / 255, shot)
         noisy[members], clean[members] = shot.expand(-1, channels, -1, -1), scene.expand(-1, channels, -1, -1)
     return noisy, clean
