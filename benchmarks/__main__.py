@@ -12,7 +12,7 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from statistics import median
 
-from benchmarks.commands import PROGRAM, filled
+from benchmarks.commands import PROGRAM, add_peer_option, filled
 from benchmarks.jobs import JOBS, SMALL, Inputs, Job
 from benchmarks.measure import Run, RunFailed, measure
 from denoiser_cli import __version__
@@ -42,14 +42,7 @@ def parse_arguments() -> argparse.Namespace:
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("jobs", nargs="*", metavar="JOB", help="default: all")
-    parser.add_argument(
-        "--peer",
-        nargs=2,
-        action="append",
-        default=[],
-        metavar=("NAME", "COMMAND"),
-        help="run as 'COMMAND INPUT -o OUTPUT', unless it holds {input} and {output}; {model} is the job's model",
-    )
+    add_peer_option(parser, "{model} is the job's model")
     parser.add_argument("--repeats", type=int, default=3, help="timed runs of each tool on each job (default 3)")
     parser.add_argument("--scale", type=float, default=1.0, help="multiply the pictures' sides and number")
     parser.add_argument("--inputs", type=Path, help="keep the generated inputs in this folder, and reuse them")

@@ -10,7 +10,7 @@ from statistics import fmean
 
 from PIL import Image
 
-from benchmarks.commands import PROGRAM, filled
+from benchmarks.commands import PROGRAM, add_peer_option, filled
 from denoiser_cli.evaluation.scores import PictureScore, read_scores
 
 BEST_PSNR = 60  # dB: a cap, or one untouched clean picture would decide the mean
@@ -45,14 +45,7 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.quality", description=__doc__)
     parser.add_argument("sets", type=Path, help="a folder with any of the test sets; the others are left out")
     parser.add_argument("--model", action="append", default=[], help="a model or checkpoint; repeatable")
-    parser.add_argument(
-        "--peer",
-        nargs=2,
-        action="append",
-        default=[],
-        metavar=("NAME", "COMMAND"),
-        help="run on a folder as 'COMMAND INPUT -o OUTPUT', unless it holds {input} and {output}; {sigma} is the level",
-    )
+    add_peer_option(parser, "{sigma} is the noise level")
     parser.add_argument("--keep", type=Path, help="keep pictures and scores here, and reuse a column of the same name")
     arguments = parser.parse_args()
     if not any((arguments.sets / case.folder).is_dir() for case in CASES):
