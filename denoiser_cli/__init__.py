@@ -7,7 +7,7 @@ from denoiser_cli.errors import DenoiserError, UsageError
 if TYPE_CHECKING:
     from denoiser_cli.api import Denoiser
 
-__version__ = "0.4.0"
+__version__ = "0.5.0"
 __all__ = ["Denoiser", "DenoiserError", "UsageError", "__version__"]
 
 
